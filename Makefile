@@ -1,0 +1,16 @@
+.DEFAULT_GOAL := help
+GO ?= go
+
+.PHONY: help
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+.PHONY: build
+build: ## Build the three commands into bin/
+	$(GO) build -o bin/ ./cmd/...
+
+.PHONY: generate
+generate: ## Regenerate the deep copies and CRDs from api/
+	$(GO) run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.21.0 object crd:maxDescLen=0 paths=./api/... output:crd:dir=manifests/crds
+
+include $(sort $(wildcard hack/make/*.mk))

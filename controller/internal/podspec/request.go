@@ -1,0 +1,56 @@
+package podspec
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+
+	"sluice.dev/sluice/api/v1alpha1"
+)
+
+// Request describes the pod of one node. Every tag in it is resolved: its strings are plain text.
+type Request struct {
+	// Workflow gives the owner, its labels and the claims in its status.
+	Workflow *v1alpha1.Workflow
+	// Spec holds the workflow-level pod fields. Its templates are left out.
+	Spec *v1alpha1.WorkflowSpec
+	Node *v1alpha1.NodeStatus
+	// Template is the node's container or script template, with the template defaults merged in.
+	Template *v1alpha1.Template
+	// Boundary holds the scheduling fields of the enclosing steps or DAG template, or is nil.
+	Boundary *v1alpha1.Template
+	// Patches are the workflow's podSpecPatch and then the template's, each as JSON.
+	Patches [][]byte
+
+	// CaptureResult means that something reads the step's standard output.
+	CaptureResult bool
+	// OnExit marks the pod of an exit handler.
+	OnExit bool
+	// Deadline is when the workflow's deadline or the template's timeout ends the pod. Zero is never.
+	Deadline time.Time
+	// AvoidHosts lists the hosts of earlier attempts that a retry must keep off.
+	AvoidHosts []string
+}
+
+// NeedsExecutor reports whether a template's pod reports outputs through a WorkflowTaskResult.
+func NeedsExecutor(template *v1alpha1.Template, captureResult bool) bool {
+	if captureResult {
+		return true
+	}
+	for _, output := range template.Outputs.Parameters {
+		if output.ValueFrom != nil && output.ValueFrom.Path != "" {
+			return true
+		}
+	}
+	return false
+}
+
+// AnnotationReports is "true" on a pod whose outputs arrive in a WorkflowTaskResult.
+const AnnotationReports = "sluice.dev/reports-outputs"
+
+// Prerequisites are the objects that a running workflow needs beside its pods, complete with names and owners.
+type Prerequisites struct {
+	Claims           []*corev1.PersistentVolumeClaim
+	DisruptionBudget *policyv1.PodDisruptionBudget
+}

@@ -1,0 +1,47 @@
+package semaphore
+
+import "time"
+
+// Name identifies a lock, in Argo's format: "<namespace>/ConfigMap/<name>/<key>" or "<namespace>/Mutex/<name>".
+type Name string
+
+// Claim asks for slots of one lock.
+type Claim struct {
+	Lock Name
+	// Weight is the number of slots, at least 1.
+	Weight int
+	// Optional makes a missing ConfigMap or key mean that there is no limit.
+	Optional bool
+}
+
+// Request asks for all of its claims or none, for a workflow or for one of its nodes.
+type Request struct {
+	// Node is the ID of the node that asks. It is empty for the workflow itself.
+	Node string
+	// Claims is shared between requests and is never modified.
+	Claims []Claim
+	// Parent is the nearest enclosing node that holds locks, or empty. It cannot let go before this one has run.
+	Parent string
+	// Since is when the request began to wait.
+	Since time.Time
+}
+
+// Workflow is who asks, with all that decides its place in a queue.
+type Workflow struct {
+	// UID tells a workflow from an earlier one of the same name.
+	UID       string
+	Namespace string
+	Name      string
+	Priority  int32
+	Created   time.Time
+	// Labels is read for fair share and is never modified.
+	Labels map[string]string
+}
+
+// Demand is all that a workflow holds or waits for at one moment. What it leaves out is given up.
+type Demand struct {
+	// Admission asks for, or keeps, a place under the controller's and the namespace's parallelism.
+	// Without it, a workflow whose requests all wait takes no such place, and gets one together with a grant.
+	Admission bool
+	Requests  []Request
+}
