@@ -1,6 +1,9 @@
 package semaphore
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Name identifies a lock, in Argo's format: "<namespace>/ConfigMap/<name>/<key>" or "<namespace>/Mutex/<name>".
 type Name string
@@ -44,4 +47,20 @@ type Demand struct {
 	// Without it, a workflow whose requests all wait takes no such place, and gets one together with a grant.
 	Admission bool
 	Requests  []Request
+}
+
+// SameClaims reports whether two lists ask for the same, in any order.
+func SameClaims(a, b []Claim) bool {
+	if len(a) != len(b) {
+		return false
+	}
+	if len(a) == 0 || &a[0] == &b[0] {
+		return true
+	}
+	for i, claim := range a {
+		if claim != b[i] && !slices.Contains(b, claim) {
+			return false
+		}
+	}
+	return true
 }

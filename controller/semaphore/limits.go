@@ -1,0 +1,171 @@
+package semaphore
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+// Annotations of a ConfigMap that holds limits.
+const (
+	// AnnotationDefaultLimit is the limit of every key that the ConfigMap does not list.
+	AnnotationDefaultLimit = "sluice.dev/default-limit"
+	// AnnotationFairShare shares each of its semaphores evenly: "namespace" or "label:<key>".
+	AnnotationFairShare = "sluice.dev/fair-share"
+)
+
+// MaxLimit is the largest limit, and the largest weight.
+const MaxLimit = 1_000_000_000
+
+// Limits is the state of one ConfigMap. The zero value is a state that is not known yet.
+type Limits struct {
+	known, missing bool
+	// problem spoils every key.
+	problem  string
+	keys     map[string]limit
+	fallback *limit
+	share    FairShare
+}
+
+// limit is what is known of one lock's size.
+type limit struct {
+	state   limitState
+	slots   int
+	problem string
+}
+
+type limitState uint8
+
+const (
+	limitUnknown limitState = iota
+	limitSet
+	limitAbsent
+	limitBroken
+)
+
+// ReadLimits is the state of a ConfigMap that exists. A bad value spoils its own key only.
+func ReadLimits(data, annotations map[string]string) Limits {
+	limits := Limits{known: true, keys: make(map[string]limit, len(data))}
+	for key, text := range data {
+		limits.keys[key] = readLimit("key "+strconv.Quote(key), text)
+	}
+	if text, ok := annotations[AnnotationDefaultLimit]; ok {
+		limits.fallback = new(readLimit("annotation "+AnnotationDefaultLimit, text))
+	}
+	if text, ok := annotations[AnnotationFairShare]; ok {
+		var err error
+		if limits.share, err = ParseFairShare(text); err != nil {
+			limits.problem = fmt.Sprintf("has an invalid annotation %s: %v", AnnotationFairShare, err)
+		}
+	}
+	return limits
+}
+
+// MissingLimits is the state of a ConfigMap that is known not to exist.
+func MissingLimits() Limits { return Limits{known: true, missing: true} }
+
+// UnreadableLimits is the state of a ConfigMap that cannot be read, such as for want of permission.
+// Waiters show the cause, so it should be the same text for as long as the fault is the same.
+func UnreadableLimits(cause error) Limits {
+	return Limits{known: true, problem: "cannot be read: " + cause.Error()}
+}
+
+// Problems says what is wrong with the ConfigMap, each as a phrase that follows its name.
+func (l Limits) Problems() []string {
+	problems := []string{l.problem}
+	if l.fallback != nil {
+		problems = append(problems, l.fallback.problem)
+	}
+	for _, key := range slices.Sorted(maps.Keys(l.keys)) {
+		problems = append(problems, l.keys[key].problem)
+	}
+	return slices.DeleteFunc(problems, func(problem string) bool { return problem == "" })
+}
+
+func (l Limits) of(key string) limit {
+	listed, isListed := l.keys[key]
+	switch {
+	case !l.known:
+		return limit{}
+	case l.problem != "":
+		return limit{state: limitBroken, problem: l.problem}
+	case l.missing:
+		return limit{state: limitAbsent, problem: fmt.Sprintf("does not exist, so key %q has no limit yet", key)}
+	case isListed:
+		return listed
+	case l.fallback != nil:
+		return *l.fallback
+	default:
+		return limit{state: limitAbsent, problem: fmt.Sprintf("has no key %q", key)}
+	}
+}
+
+func readLimit(field, text string) limit {
+	slots, err := ParseLimit(text)
+	if err != nil {
+		return limit{state: limitBroken, problem: fmt.Sprintf("has an invalid %s: %v", field, err)}
+	}
+	return limit{state: limitSet, slots: slots}
+}
+
+// ParseLimit reads a decimal number of slots. Space around it and a byte order mark are ignored.
+func ParseLimit(text string) (int, error) {
+	text = strings.TrimSpace(strings.TrimPrefix(text, "\ufeff"))
+	slots, err := strconv.Atoi(text)
+	if err != nil || slots < 0 || slots > MaxLimit {
+		return 0, fmt.Errorf("%.40q is not a whole number from 0 to %d", text, MaxLimit)
+	}
+	return slots, nil
+}
+
+// FairShare says who shares a semaphore evenly. The zero value is one queue for all.
+type FairShare struct {
+	byNamespace bool
+	label       string
+}
+
+// ParseFairShare reads "namespace" or "label:<key>".
+func ParseFairShare(text string) (FairShare, error) {
+	text = strings.TrimSpace(text)
+	if text == "namespace" {
+		return FairShare{byNamespace: true}, nil
+	}
+	label, ok := strings.CutPrefix(text, "label:")
+	if !ok {
+		return FairShare{}, fmt.Errorf(`%.40q is neither "namespace" nor "label:<key>"`, text)
+	}
+	label = strings.TrimSpace(label)
+	if len(validation.IsQualifiedName(label)) > 0 {
+		return FairShare{}, errors.New(strconv.Quote(fmt.Sprintf("%.40s", label)) + " is not a valid label key")
+	}
+	return FairShare{label: label}, nil
+}
+
+// String returns the annotation's value, which is empty for one queue.
+func (f FairShare) String() string {
+	switch {
+	case f.byNamespace:
+		return "namespace"
+	case f.label != "":
+		return "label:" + f.label
+	default:
+		return ""
+	}
+}
+
+// group returns the name of the share that a workflow draws on.
+func (f FairShare) group(w *Workflow) string {
+	switch {
+	case f.byNamespace:
+		return w.Namespace
+	case f.label != "":
+		return w.Labels[f.label]
+	default:
+		return ""
+	}
+}

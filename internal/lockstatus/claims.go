@@ -1,0 +1,88 @@
+package lockstatus
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"sluice.dev/sluice/controller/semaphore"
+)
+
+// claimList is the JSON form of a request's claims.
+type claimList []semaphore.Claim
+
+type storedClaim struct {
+	Lock     semaphore.Name `json:"lock"`
+	Weight   int            `json:"weight,omitempty"`
+	Optional bool           `json:"optional,omitempty"`
+}
+
+// MarshalJSON implements [json.Marshaler].
+func (c claimList) MarshalJSON() ([]byte, error) {
+	stored := make([]storedClaim, len(c))
+	for i, claim := range c {
+		stored[i] = storedClaim(claim)
+		if claim.Weight == 1 {
+			stored[i].Weight = 0
+		}
+	}
+	return json.Marshal(stored)
+}
+
+// UnmarshalJSON implements [json.Unmarshaler].
+func (c *claimList) UnmarshalJSON(data []byte) error {
+	var stored []storedClaim
+	if err := json.Unmarshal(data, &stored); err != nil {
+		return err
+	}
+	*c = nil
+	for _, claim := range stored {
+		if claim.Lock != "" && !c.has(claim.Lock) {
+			claim.Weight = validWeight(claim.Weight)
+			*c = append(*c, semaphore.Claim(claim))
+		}
+	}
+	return nil
+}
+
+func (c claimList) has(lock semaphore.Name) bool {
+	return slices.ContainsFunc(c, func(claim semaphore.Claim) bool { return claim.Lock == lock })
+}
+
+// size estimates the length of the JSON.
+func (c claimList) size() int {
+	const framing = 40
+	size := framing
+	for _, claim := range c {
+		size += len(claim.Lock) + framing
+	}
+	return size
+}
+
+func validWeight(weight int) int { return min(max(weight, 1), semaphore.MaxLimit) }
+
+// EncodeHeld returns the text by which a pod records the holdings that it runs under: its own, its
+// ancestors' and its workflow's. They outlive a deleted workflow that way. It is empty for none.
+func EncodeHeld(held []semaphore.Request) string {
+	if len(held) == 0 {
+		return ""
+	}
+	byNode := make(map[string]claimList, len(held))
+	for _, request := range held {
+		byNode[request.Node] = request.Claims
+	}
+	text, _ := json.Marshal(byNode) // Strings and numbers always encode.
+	return string(text)
+}
+
+// DecodeHeld is the inverse of [EncodeHeld]. The result is sorted by node.
+func DecodeHeld(text string) ([]semaphore.Request, error) {
+	if text == "" {
+		return nil, nil
+	}
+	var byNode map[string]claimList
+	if err := json.Unmarshal([]byte(text), &byNode); err != nil {
+		return nil, fmt.Errorf("reading a pod's locks: %w", err)
+	}
+	return sortedRequests(byNode), nil
+}

@@ -1,0 +1,232 @@
+package lockstatus
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/controller/semaphore"
+	"sluice.dev/sluice/internal/lockspec"
+)
+
+// State is what a stored workflow says of its locks: the arguments of [semaphore.Ledger.Restore].
+type State struct {
+	Workflow semaphore.Workflow
+	// Admitted means that it has a place under the controller's and the namespace's parallelism.
+	Admitted bool
+	Held     []semaphore.Request
+	// Waiting is in order of arrival.
+	Waiting []semaphore.Request
+
+	version string
+}
+
+// Identity returns what the ledger needs to know of a workflow.
+func Identity(wf *v1alpha1.Workflow) semaphore.Workflow {
+	identity := semaphore.Workflow{
+		UID: string(wf.UID), Namespace: wf.Namespace, Name: wf.Name,
+		Created: wf.CreationTimestamp.Time, Labels: wf.Labels,
+	}
+	if priority := cmp.Or(wf.Spec.Priority, wf.ExecSpec().Priority); priority != nil {
+		identity.Priority = *priority
+	}
+	return identity
+}
+
+// Read returns the locks of a workflow that Sluice or Argo wrote. Its nodes must be uncompressed.
+// A completed workflow has none, whatever its status still lists.
+func Read(wf *v1alpha1.Workflow) State {
+	state := State{Workflow: Identity(wf), version: wf.ResourceVersion}
+	if wf.Status.Phase.Completed() {
+		return state
+	}
+	if wf.Status.Synchronization != nil {
+		var extra details
+		if json.Unmarshal([]byte(wf.Annotations[lockspec.AnnotationState]), &extra) != nil {
+			extra = details{} // Absent, or edited by hand: Argo's format stands alone.
+		}
+		held := readHeld(wf, extra)
+		state.Held = requests(wf, held, held)
+		state.Waiting = requests(wf, readWaiting(wf, extra, held), held)
+	}
+	state.Admitted = len(state.Held) > 0 ||
+		wf.Status.Phase == v1alpha1.WorkflowRunning && (len(state.Waiting) == 0 || hasWorkInHand(wf, state.Waiting))
+	return state
+}
+
+// ByArrival orders states for restoring. Creation times are whole seconds, and a waiter is written once,
+// so among waiters of one second the lower resource version came first.
+func ByArrival(a, b State) int {
+	return cmp.Or(len(a.version)-len(b.version), cmp.Compare(a.version, b.version))
+}
+
+func readHeld(wf *v1alpha1.Workflow, extra details) map[string]claimList {
+	held := map[string]claimList{}
+	weight := extra.weightReader(wf)
+	add := func(lock semaphore.Name, key string) {
+		if lock == "" || key == "" {
+			return
+		}
+		if node := holderNode(wf, lock, key); !held[node].has(lock) {
+			held[node] = append(held[node], semaphore.Claim{Lock: lock, Weight: weight(node, lock)})
+		}
+	}
+	if semaphores := wf.Status.Synchronization.Semaphore; semaphores != nil {
+		for _, holding := range semaphores.Holding {
+			for _, key := range holding.Holders {
+				add(semaphore.Name(holding.Semaphore), key)
+			}
+		}
+	}
+	if mutexes := wf.Status.Synchronization.Mutex; mutexes != nil {
+		for _, holding := range mutexes.Holding {
+			add(semaphore.Name(holding.Mutex), holding.Holder)
+		}
+	}
+	return held
+}
+
+// holderNode returns the node that a holder key names, which is empty for the workflow itself.
+func holderNode(wf *v1alpha1.Workflow, lock semaphore.Name, key string) string {
+	if _, rest, qualified := strings.Cut(key, "/"); qualified {
+		_, node, _ := strings.Cut(rest, "/")
+		return node
+	}
+	// Old keys are bare, and the root node's ID is the workflow's name.
+	if key == wf.Name && !rootHolds(wf, lock) {
+		return ""
+	}
+	return key
+}
+
+func rootHolds(wf *v1alpha1.Workflow, lock semaphore.Name) bool {
+	sync := wf.ExecSpec().Synchronization
+	if sync == nil {
+		return true
+	}
+	own, err := lockspec.Resolve(wf.Namespace, sync)
+	computed := slices.ContainsFunc(own.Claims, func(c semaphore.Claim) bool { return strings.Contains(string(c.Lock), "{{") })
+	return err == nil && !computed && !claimList(own.Claims).has(lock)
+}
+
+func readWaiting(wf *v1alpha1.Workflow, extra details, held map[string]claimList) map[string]claimList {
+	waiting := map[string]claimList{}
+	locks := awaitedLocks(wf.Status.Synchronization)
+	if len(locks) > 0 && len(wf.Status.Nodes) == 0 {
+		waiting[""] = locks
+	}
+	plain := map[semaphore.Name]claimList{}
+	for id, node := range wf.Status.Nodes {
+		lock := awaited(node)
+		if lock == "" || node.Phase.Finished() {
+			continue
+		}
+		if waiting[id] = extra.byTemplate(node); waiting[id] != nil {
+			continue
+		}
+		if plain[lock] == nil {
+			plain[lock] = claimList{{Lock: lock, Weight: 1}}
+		}
+		waiting[id] = plain[lock]
+	}
+	for _, group := range extra.Waiting {
+		for _, node := range group.Nodes {
+			waiting[fullID(wf, node)] = group.Claims
+		}
+	}
+	// Argo leaves a mutex under `waiting` after it is taken.
+	maps.DeleteFunc(waiting, func(node string, _ claimList) bool { return held[node] != nil })
+	return waiting
+}
+
+func awaitedLocks(status *v1alpha1.SynchronizationStatus) claimList {
+	var names []string
+	if status.Semaphore != nil {
+		for _, entry := range status.Semaphore.Waiting {
+			names = append(names, entry.Semaphore)
+		}
+	}
+	if status.Mutex != nil {
+		for _, entry := range status.Mutex.Waiting {
+			names = append(names, entry.Mutex)
+		}
+	}
+	slices.Sort(names)
+	var claims claimList
+	for _, name := range slices.Compact(names) {
+		if name != "" {
+			claims = append(claims, semaphore.Claim{Lock: semaphore.Name(name), Weight: 1})
+		}
+	}
+	return claims
+}
+
+func sortedRequests(byNode map[string]claimList) []semaphore.Request {
+	var list []semaphore.Request
+	for _, node := range slices.Sorted(maps.Keys(byNode)) {
+		if len(byNode[node]) > 0 {
+			list = append(list, semaphore.Request{Node: node, Claims: byNode[node]})
+		}
+	}
+	return list
+}
+
+// requests completes claims with what the nodes say, and puts them in order of arrival.
+func requests(wf *v1alpha1.Workflow, byNode, held map[string]claimList) []semaphore.Request {
+	list := sortedRequests(byNode)
+	names := make(map[string]string, len(list))
+	for i := range list {
+		request := &list[i]
+		request.Since = wf.CreationTimestamp.Time
+		if node := wf.Status.Nodes[request.Node]; node != nil {
+			names[request.Node] = node.Name
+			request.Parent = enclosingHolder(wf, node, held)
+			if !node.StartedAt.IsZero() {
+				request.Since = node.StartedAt.Time
+			}
+		}
+	}
+	slices.SortStableFunc(list, func(a, b semaphore.Request) int {
+		// Shorter first, so that a loop's item 9 comes before its item 10.
+		first, second := names[a.Node], names[b.Node]
+		return cmp.Or(a.Since.Compare(b.Since), len(first)-len(second), cmp.Compare(first, second))
+	})
+	return list
+}
+
+func enclosingHolder(wf *v1alpha1.Workflow, node *v1alpha1.NodeStatus, held map[string]claimList) string {
+	for range len(wf.Status.Nodes) { // A status edited by hand may hold a loop.
+		if node = wf.Status.Nodes[node.BoundaryID]; node == nil {
+			break
+		}
+		if held[node.ID] != nil {
+			return node.ID
+		}
+		if attempt := strings.LastIndexByte(node.Name, '('); attempt > 0 && node.NodeFlag != nil && node.NodeFlag.Retried {
+			if retry := v1alpha1.NodeID(wf.Name, node.Name[:attempt]); held[retry] != nil {
+				return retry
+			}
+		}
+	}
+	return ""
+}
+
+// hasWorkInHand reports whether a step is under way beside those that wait for locks.
+func hasWorkInHand(wf *v1alpha1.Workflow, waiting []semaphore.Request) bool {
+	waits := make(map[string]bool, len(waiting))
+	for _, request := range waiting {
+		waits[request.Node] = true
+	}
+	for id, node := range wf.Status.Nodes {
+		if node == nil || node.Phase.Finished() || waits[id] {
+			continue
+		}
+		if node.Type == v1alpha1.NodeTypePod || node.Type == v1alpha1.NodeTypeSuspend {
+			return true
+		}
+	}
+	return false
+}
