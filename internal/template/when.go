@@ -1,0 +1,179 @@
+package template
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"sluice.dev/sluice/internal/limits"
+)
+
+// When evaluates a `when` condition whose tags have been replaced. An empty one is true.
+//
+// The language is govaluate's, with bare words as strings, so `heads == heads` is true.
+func When(text string) (bool, error) {
+	if text == "" {
+		return true, nil
+	}
+	condition, err := parseWhen(text)
+	if err != nil {
+		return false, err
+	}
+	value, err := condition()
+	if err != nil {
+		return false, whenError(text, err)
+	}
+	result, ok := value.(bool)
+	if !ok {
+		return false, whenError(text, fmt.Errorf("it gives %s, not true or false", describe(value)))
+	}
+	return result, nil
+}
+
+// CheckWhen reports a mistake in the syntax of a `when` condition that has no tags.
+func CheckWhen(text string) error {
+	if text == "" {
+		return nil
+	}
+	_, err := parseWhen(text)
+	return err
+}
+
+func whenError(text string, err error) error {
+	return fmt.Errorf("invalid 'when' expression '%s': %w", excerpt(text), err)
+}
+
+// whenTerm is evaluated on demand, so that && and || can leave their right side alone.
+type whenTerm func() (any, error)
+
+func parseWhen(text string) (whenTerm, error) {
+	if err := checkLength("when", text); err != nil {
+		return nil, err
+	}
+	tokens, err := scanWhen(text)
+	if err != nil {
+		return nil, whenError(text, err)
+	}
+	p := whenParser{tokens: tokens}
+	term, err := p.binary(1, 0)
+	if err == nil && len(p.tokens) > 0 {
+		err = p.unexpected()
+	}
+	if err != nil {
+		return nil, whenError(text, err)
+	}
+	return term, nil
+}
+
+// whenPrecedence ranks the binary operators from 1, the loosest. All group from the left.
+var whenPrecedence = func() map[string]int {
+	ranks := map[string]int{}
+	for i, level := range []string{"? : ??", "||", "&&", "== != > >= < <= =~ !~ in", "& | ^", "<< >>", "+ -", "* / %", "**"} {
+		for operator := range strings.FieldsSeq(level) {
+			ranks[operator] = i + 1
+		}
+	}
+	return ranks
+}()
+
+type whenParser struct {
+	budget
+
+	tokens []whenToken
+}
+
+func (p *whenParser) accept(operator string) bool {
+	if len(p.tokens) == 0 || p.tokens[0].operator != operator {
+		return false
+	}
+	p.tokens = p.tokens[1:]
+	return true
+}
+
+func (p *whenParser) unexpected() error {
+	switch {
+	case len(p.tokens) == 0:
+		return errors.New("it ends too early; put text that may be empty in quotes")
+	case p.tokens[0].operator != "":
+		return fmt.Errorf("%s is not expected there; put text that may be empty in quotes", p.tokens[0].operator)
+	}
+	return fmt.Errorf("an operator is missing before %s; put text with spaces in quotes", describe(p.tokens[0].value))
+}
+
+func (p *whenParser) binary(loosest, depth int) (whenTerm, error) {
+	left, err := p.unary(depth)
+	for err == nil && len(p.tokens) > 0 && whenPrecedence[p.tokens[0].operator] >= loosest {
+		operator := p.tokens[0].operator
+		p.tokens = p.tokens[1:]
+		var right whenTerm
+		right, err = p.binary(whenPrecedence[operator]+1, depth)
+		left = p.combine(operator, left, right)
+	}
+	return left, err
+}
+
+func (p *whenParser) combine(operator string, left, right whenTerm) whenTerm {
+	return func() (any, error) {
+		a, err := left()
+		if err != nil {
+			return nil, err
+		}
+		if value, settled := shortCircuit(operator, a); settled {
+			return value, nil
+		}
+		b, err := right()
+		if err != nil {
+			return nil, err
+		}
+		return p.operate(operator, a, b)
+	}
+}
+
+func (p *whenParser) unary(depth int) (whenTerm, error) {
+	if depth > limits.Depth {
+		return nil, errTooDeep
+	}
+	for _, operator := range []string{"!", "-", "~"} {
+		if p.accept(operator) {
+			operand, err := p.unary(depth + 1)
+			return func() (any, error) { return negate(operator, operand) }, err
+		}
+	}
+	if p.accept("(") {
+		return p.parenthesized(depth + 1)
+	}
+	if len(p.tokens) == 0 || p.tokens[0].operator != "" {
+		return nil, p.unexpected()
+	}
+	value := p.tokens[0].value
+	p.tokens = p.tokens[1:]
+	return func() (any, error) { return value, nil }, nil
+}
+
+// parenthesized reads one term, or a list of them for `in`.
+func (p *whenParser) parenthesized(depth int) (whenTerm, error) {
+	var terms []whenTerm
+	for more := true; more; more = p.accept(",") {
+		term, err := p.binary(1, depth)
+		if err != nil {
+			return nil, err
+		}
+		terms = append(terms, term)
+	}
+	if !p.accept(")") {
+		return nil, p.unexpected()
+	}
+	if len(terms) == 1 {
+		return terms[0], nil
+	}
+	return func() (any, error) {
+		list := make([]any, len(terms))
+		for i, term := range terms {
+			var err error
+			if list[i], err = term(); err != nil {
+				return nil, err
+			}
+		}
+		return list, nil
+	}, nil
+}
