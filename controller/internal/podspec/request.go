@@ -33,9 +33,9 @@ type Request struct {
 	AvoidHosts []string
 }
 
-// NeedsExecutor reports whether a template's pod reports outputs through a WorkflowTaskResult.
+// NeedsExecutor reports whether a template's pod reports outputs or progress through a WorkflowTaskResult.
 func NeedsExecutor(template *v1alpha1.Template, captureResult bool) bool {
-	if captureResult {
+	if captureResult || reportsProgress(template) {
 		return true
 	}
 	for _, output := range template.Outputs.Parameters {

@@ -1,0 +1,154 @@
+// Package podspec turns a resolved template into its pod. [Build] is pure; [Resolver] adds the little
+// that takes a request to find out.
+package podspec
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"sluice.dev/sluice/api/v1alpha1"
+)
+
+// DefaultExecutorImage is used when neither a flag nor the config names an image.
+const DefaultExecutorImage = "sluice-executor:dev"
+
+const annotationDefaultContainer = "kubectl.kubernetes.io/default-container"
+
+// Settings are the parts of the configuration that shape a pod.
+type Settings struct {
+	// Now turns Request.Deadline into the pod's activeDeadlineSeconds.
+	Now        time.Time
+	InstanceID string
+	// NoFinalizer leaves the pod unpinned.
+	NoFinalizer bool
+	// PodGCDelay is shown in the podGC annotation of a workflow that sets no delay of its own.
+	PodGCDelay time.Duration
+
+	// MainContainer lies under every template's container. It may be nil.
+	MainContainer *corev1.Container
+	// Executor gives the init container's image, pull policy, resources, security context and environment.
+	// It may be nil.
+	Executor *corev1.Container
+	// ExecutorImage and ExecutorImagePullPolicy come from flags, and win over Executor.
+	ExecutorImage           string
+	ExecutorImagePullPolicy corev1.PullPolicy
+	// Images are the entrypoints that the config lists, by image name.
+	Images map[string]Image
+}
+
+// Image is what an image runs when a container names no command.
+type Image struct {
+	Entrypoint []string
+	Cmd        []string
+}
+
+// Build returns the pod of a node, which shares nothing with its arguments. Pass it to [Resolver.Resolve]
+// before creating it. An error is final: the same request can never give a pod.
+func Build(request Request, settings Settings) (*corev1.Pod, error) {
+	if request.Template.MainContainer() == nil {
+		return nil, fmt.Errorf("template %q has neither a container nor a script", request.Template.Name)
+	}
+	b := &builder{Request: request, settings: settings}
+	b.pod = (&corev1.Pod{ObjectMeta: b.metadata(), Spec: b.placement()}).DeepCopy()
+	// Patches see the pod as its author wrote it. What follows them cannot be patched away.
+	steps := []func() error{
+		b.addContainers, b.addDeadline, b.applyPatches,
+		b.addVolumes, b.avoidHosts, b.addListedEntrypoint, b.checkArguments, b.addScript, b.addExecutor,
+	}
+	for _, step := range steps {
+		if err := step(); err != nil {
+			return nil, err
+		}
+	}
+	return b.pod, nil
+}
+
+type builder struct {
+	Request
+
+	settings Settings
+	pod      *corev1.Pod
+	// initPatch is what the patches say of the executor's init container, or nil.
+	initPatch *corev1.Container
+}
+
+// main returns the step's container, which is the pod's only one.
+func (b *builder) main() *corev1.Container { return &b.pod.Spec.Containers[0] }
+
+func (b *builder) reports() bool { return NeedsExecutor(b.Template, b.CaptureResult) }
+
+// metadata lays the controller's labels and annotations over the user's, since it finds its pods by them.
+func (b *builder) metadata() metav1.ObjectMeta {
+	meta := ownedBy(b.Workflow, b.Workflow.PodName(b.Node))
+	labels := map[string]string{}
+	annotations := map[string]string{annotationDefaultContainer: v1alpha1.MainContainerName}
+	for _, user := range []*v1alpha1.Metadata{b.Spec.PodMetadata, &b.Template.Metadata} {
+		if user != nil {
+			maps.Copy(labels, user.Labels)
+			maps.Copy(annotations, user.Annotations)
+		}
+	}
+	maps.Copy(labels, meta.Labels)
+	labels[v1alpha1.LabelCompleted] = "false"
+	setIf(labels, v1alpha1.LabelOnExit, "true", b.OnExit)
+	setIf(labels, v1alpha1.LabelInstanceID, b.settings.InstanceID, b.settings.InstanceID != "")
+	annotations[v1alpha1.AnnotationNodeName] = b.Node.Name
+	annotations[v1alpha1.AnnotationNodeID] = b.Node.ID
+	setIf(annotations, AnnotationReports, "true", b.reports())
+	if gc := b.Spec.PodGC; gc != nil {
+		delay, err := time.ParseDuration(gc.DeleteDelayDuration)
+		if err != nil || delay < 0 {
+			delay = b.settings.PodGCDelay
+		}
+		annotations[v1alpha1.AnnotationPodGCStrategy] = fmt.Sprintf("%s/%s", gc.Strategy, delay)
+	}
+	meta.Labels, meta.Annotations = labels, annotations
+	if !b.settings.NoFinalizer {
+		meta.Finalizers = []string{v1alpha1.FinalizerPodStatus}
+	}
+	return meta
+}
+
+func setIf(values map[string]string, key, value string, present bool) {
+	if present {
+		values[key] = value
+	} else {
+		delete(values, key)
+	}
+}
+
+func ownedBy(workflow *v1alpha1.Workflow, name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{
+		Name:      name,
+		Namespace: workflow.Namespace,
+		Labels:    map[string]string{v1alpha1.LabelWorkflow: workflow.Name},
+		OwnerReferences: []metav1.OwnerReference{
+			*metav1.NewControllerRef(workflow, v1alpha1.GroupVersion.WithKind(v1alpha1.KindWorkflow)),
+		},
+	}
+}
+
+// addDeadline gives the pod the shorter of the time left and the template's own allowance.
+func (b *builder) addDeadline() error {
+	if own := b.Template.ActiveDeadlineSeconds; own != nil {
+		seconds, err := strconv.ParseInt(own.String(), 10, 32)
+		if err != nil || seconds <= 0 {
+			return errors.New("activeDeadlineSeconds: must be a positive whole number")
+		}
+		b.pod.Spec.ActiveDeadlineSeconds = &seconds
+	}
+	if !b.Deadline.IsZero() {
+		// Rounding up lets the controller act first, and say which deadline it was.
+		left := int64(min(max(1, math.Ceil(b.Deadline.Sub(b.settings.Now).Seconds())), math.MaxInt32))
+		b.pod.Spec.ActiveDeadlineSeconds = new(min(left, *cmp.Or(b.pod.Spec.ActiveDeadlineSeconds, &left)))
+	}
+	return nil
+}

@@ -1,0 +1,150 @@
+package podspec
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"sluice.dev/sluice/api/v1alpha1"
+)
+
+const (
+	progressVariable = "ARGO_PROGRESS_FILE"
+	// argumentBytes is the longest argument, or NAME=value, that Linux passes to a program.
+	argumentBytes = 128<<10 - 1
+)
+
+func (b *builder) addContainers() error {
+	main := b.Template.MainContainer().DeepCopy()
+	main.Name = v1alpha1.MainContainerName
+	if b.script() != "" {
+		main.Args = append(main.Args, scriptPath)
+	}
+	if base := b.settings.MainContainer; base != nil {
+		var err error
+		if main, err = overlay(base, main); err != nil {
+			return fmt.Errorf("merge the config's mainContainer: %w", err)
+		}
+	}
+	for i := range b.Template.InitContainers {
+		user := &b.Template.InitContainers[i]
+		container := user.Container.DeepCopy()
+		if ptr.Deref(user.MirrorVolumeMounts, false) {
+			mirrorMounts(main, container)
+		}
+		container.Env = append(container.Env, b.environment(container.Name)...)
+		b.pod.Spec.InitContainers = append(b.pod.Spec.InitContainers, *container)
+	}
+	main.Env = append(main.Env, b.environment(main.Name)...)
+	b.pod.Spec.Containers = []corev1.Container{*main}
+	return nil
+}
+
+// mirrorMounts gives a container the main container's mounts, except at paths where it has its own.
+func mirrorMounts(main, container *corev1.Container) {
+	for _, mount := range main.VolumeMounts {
+		if !mounts(container, mount.MountPath) {
+			container.VolumeMounts = append(container.VolumeMounts, *mount.DeepCopy())
+		}
+	}
+}
+
+func mounts(container *corev1.Container, path string) bool {
+	return slices.ContainsFunc(container.VolumeMounts, func(m corev1.VolumeMount) bool { return m.MountPath == path })
+}
+
+// environment returns the variables that Argo gives a step.
+func (b *builder) environment(container string) []corev1.EnvVar {
+	progress := os.DevNull // A program that writes its progress must not fail because nothing reads it.
+	if container == v1alpha1.MainContainerName && b.reports() {
+		progress = progressPath
+	}
+	return []corev1.EnvVar{
+		{Name: "ARGO_CONTAINER_NAME", Value: container},
+		{Name: "ARGO_NODE_ID", Value: b.Node.ID},
+		{Name: "ARGO_INCLUDE_SCRIPT_OUTPUT", Value: strconv.FormatBool(b.CaptureResult)},
+		{Name: "ARGO_DEADLINE", Value: b.Deadline.UTC().Format(time.RFC3339)},
+		{Name: "ARGO_WORKFLOW_NAME", Value: b.Workflow.Name},
+		{Name: progressVariable, Value: progress},
+	}
+}
+
+// reportsProgress reports whether a template shows any sign of writing its own progress.
+func reportsProgress(template *v1alpha1.Template) bool {
+	main := template.MainContainer()
+	if main == nil {
+		return false
+	}
+	mentions := func(text string) bool { return strings.Contains(text, progressVariable) }
+	return template.Metadata.Annotations[v1alpha1.AnnotationProgress] != "" ||
+		slices.ContainsFunc(main.Command, mentions) || slices.ContainsFunc(main.Args, mentions) ||
+		template.Script != nil && mentions(template.Script.Source)
+}
+
+// addListedEntrypoint gives a container that names no command the one that the config lists for its image.
+func (b *builder) addListedEntrypoint() error {
+	main := b.main()
+	if image, listed := b.settings.Images[main.Image]; listed && len(main.Command) == 0 {
+		main.Command, main.Args = image.invocation(main.Args)
+	}
+	return nil
+}
+
+// invocation returns the command and the arguments of a container that has only args, by Kubernetes' rule.
+func (i Image) invocation(args []string) (command, arguments []string) {
+	if len(args) == 0 {
+		args = literal(i.Cmd)
+	}
+	if len(i.Entrypoint) == 0 {
+		return args, nil
+	}
+	return literal(i.Entrypoint), args
+}
+
+// literal protects words from the kubelet, which expands $(NAME) and turns $$ into $.
+func literal(words []string) []string {
+	var escaped []string
+	for _, word := range words {
+		escaped = append(escaped, strings.ReplaceAll(word, "$", "$$"))
+	}
+	return escaped
+}
+
+// checkArguments refuses what the kernel would. On a node, the error would name neither the field nor the cause.
+func (b *builder) checkArguments() error {
+	for container := range allContainers(b.pod) {
+		for i, word := range container.Command {
+			if err := checkArgument(word, 0); err != nil {
+				return fmt.Errorf("container %q: command[%d] %w", container.Name, i, err)
+			}
+		}
+		for i, word := range container.Args {
+			if err := checkArgument(word, 0); err != nil {
+				return fmt.Errorf("container %q: args[%d] %w", container.Name, i, err)
+			}
+		}
+		for _, variable := range container.Env {
+			if err := checkArgument(variable.Value, len(variable.Name)+len("=")); err != nil {
+				return fmt.Errorf("container %q: env %s %w", container.Name, variable.Name, err)
+			}
+		}
+	}
+	return nil
+}
+
+func checkArgument(text string, overhead int) error {
+	const advice = "put the value in a script's source or in a file"
+	if room := argumentBytes - overhead; len(text) > room {
+		return fmt.Errorf("has %d bytes, and Linux passes at most %d; %s", len(text), room, advice)
+	}
+	if strings.IndexByte(text, 0) >= 0 {
+		return fmt.Errorf("holds a NUL byte, which Linux cannot pass; %s", advice)
+	}
+	return nil
+}

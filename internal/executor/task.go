@@ -1,0 +1,109 @@
+package executor
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Task is all that the controller tells an executor.
+type Task struct {
+	// Report is the metadata of the WorkflowTaskResult to store.
+	Report Metadata `json:"report"`
+	// CaptureResult asks for the command's standard output.
+	CaptureResult bool `json:"captureResult,omitempty"`
+	// Parameters are the template's output parameters. Those with a path are read from it.
+	Parameters []Parameter `json:"parameters,omitempty"`
+	// GraceSeconds is how long the kubelet waits between SIGTERM and SIGKILL.
+	GraceSeconds int64 `json:"graceSeconds,omitempty"`
+	// Script is a source too large for an annotation.
+	Script string `json:"script,omitempty"`
+}
+
+// Metadata is the part of Kubernetes' object metadata that a report has.
+type Metadata struct {
+	Name            string            `json:"name"`
+	Namespace       string            `json:"namespace"`
+	Labels          map[string]string `json:"labels,omitempty"`
+	OwnerReferences []Owner           `json:"ownerReferences,omitempty"`
+}
+
+// Owner is an owner reference.
+type Owner struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Name       string `json:"name"`
+	UID        string `json:"uid"`
+}
+
+// Parameter is an output parameter, in the API's format.
+type Parameter struct {
+	Name       string     `json:"name"`
+	Value      *string    `json:"value,omitempty"`
+	ValueFrom  *ValueFrom `json:"valueFrom,omitempty"`
+	GlobalName string     `json:"globalName,omitempty"`
+}
+
+// ValueFrom names the file that holds a parameter's value.
+type ValueFrom struct {
+	Path    string  `json:"path,omitempty"`
+	Default *string `json:"default,omitempty"`
+}
+
+const (
+	taskVariablePrefix = "SLUICE_TASK_"
+	// taskChunkBytes keeps each variable below the 128 KiB that Linux passes in one.
+	taskChunkBytes = 120 << 10
+)
+
+// Variable is an environment variable.
+type Variable struct{ Name, Value string }
+
+// Environment returns the variables that carry the task to the init container. They hold base64,
+// in which the kubelet finds nothing to expand.
+func (t *Task) Environment() ([]Variable, error) {
+	var packed bytes.Buffer
+	level := gzip.NoCompression // Setting up the compressor costs more than a small task weighs.
+	if t.Script != "" {
+		level = gzip.DefaultCompression
+	}
+	zipper, err := gzip.NewWriterLevel(&packed, level)
+	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(newEncoder(zipper).Encode(t), zipper.Close()); err != nil {
+		return nil, err
+	}
+	var variables []Variable
+	for chunk := range slices.Chunk(base64.StdEncoding.AppendEncode(nil, packed.Bytes()), taskChunkBytes) {
+		variables = append(variables, Variable{taskVariablePrefix + strconv.Itoa(len(variables)), string(chunk)})
+	}
+	return variables, nil
+}
+
+// TaskFromEnvironment undoes [Task.Environment].
+func TaskFromEnvironment(getenv func(string) string) (*Task, error) {
+	var text strings.Builder
+	for i := 0; ; i++ {
+		chunk := getenv(taskVariablePrefix + strconv.Itoa(i))
+		if chunk == "" {
+			break
+		}
+		text.WriteString(chunk)
+	}
+	task := new(Task)
+	unzipper, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(text.String())))
+	if err == nil {
+		err = json.NewDecoder(unzipper).Decode(task)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read the task from %s0: %w", taskVariablePrefix, err)
+	}
+	return task, nil
+}
