@@ -47,7 +47,7 @@ func compile(source string) (*compiled, error) {
 	if err != nil {
 		return nil, expressionError(source, err)
 	}
-	var r rewriter
+	r := rewriter{done: map[ast.Node]rewritten{}}
 	tree.Node = r.weighed(tree.Node, false)
 	if r.err != nil {
 		return nil, expressionError(source, r.err)
@@ -74,6 +74,15 @@ type rewriter struct {
 	variables []Variable
 	declared  []string
 	err       error
+
+	// The parser uses one node twice for `a < b < c` and for `a ?: b`. size counts it each time, as the compiler will.
+	done map[ast.Node]rewritten
+	size int
+}
+
+type rewritten struct {
+	node ast.Node
+	size int
 }
 
 func hook(name string, arguments ...ast.Node) ast.Node {
@@ -96,6 +105,20 @@ func (r *rewriter) weighAll(nodes []ast.Node, optional bool) []ast.Node {
 }
 
 func (r *rewriter) rewrite(node ast.Node, optional bool) ast.Node {
+	before := r.size
+	result, shared := r.done[node]
+	if !shared {
+		result.node = r.replace(node, optional)
+		result.size = r.size - before + 1
+		r.done[node] = result
+	}
+	if r.size = before + result.size; r.size > limits.ExpressionBytes {
+		r.err = ErrTooCostly
+	}
+	return result.node
+}
+
+func (r *rewriter) replace(node ast.Node, optional bool) ast.Node {
 	switch n := node.(type) {
 	case *ast.IdentifierNode, *ast.MemberNode:
 		return r.member(node, optional)
@@ -144,10 +167,8 @@ func (r *rewriter) binary(n *ast.BinaryNode, optional bool) ast.Node {
 }
 
 func (r *rewriter) builtin(n *ast.BuiltinNode, optional bool) ast.Node {
-	if n.Name == "len" && len(n.Arguments) == 1 {
-		if _, text := n.Arguments[0].(*ast.StringNode); !text {
-			return hook(hookCall, &ast.StringNode{Value: n.Name}, r.rewrite(n.Arguments[0], optional))
-		}
+	if n.Name == "len" && len(n.Arguments) == 1 { // The length of a list is free, however heavy the list.
+		return hook(hookCall, &ast.StringNode{Value: n.Name}, r.rewrite(n.Arguments[0], optional))
 	}
 	r.weighAll(n.Arguments, optional)
 	if costs[n.Name] != nil {

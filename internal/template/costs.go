@@ -16,6 +16,7 @@ var costs = func() map[string]func(arguments) float64 {
 			all[name] = cost
 		}
 	}
+	add("len", func(a arguments) float64 { return float64(len(a.text(0))) })
 	add("repeat", func(a arguments) float64 { return a.length(0) * a.number(1) })
 	add("sprig.repeat", func(a arguments) float64 { return a.number(0) * a.length(1) })
 	add("replace", func(a arguments) float64 { return occurrences(a.text(0), a.text(1)) * a.length(2) })

@@ -30,6 +30,15 @@ func When(text string) (bool, error) {
 	return result, nil
 }
 
+// WhenIn replaces the tags of a `when` condition and evaluates it. It also returns the text that it evaluated.
+func WhenIn(text string, scope Scope) (holds bool, resolved string, err error) {
+	if resolved, err = String(text, scope); err != nil {
+		return false, "", err
+	}
+	holds, err = When(resolved)
+	return holds, resolved, err
+}
+
 // CheckWhen reports a mistake in the syntax of a `when` condition that has no tags.
 func CheckWhen(text string) error {
 	if text == "" {
