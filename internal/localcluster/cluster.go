@@ -15,6 +15,8 @@ import (
 	"path/filepath"
 	"sync"
 
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.etcd.io/etcd/server/v3/etcdserver/api/v3client"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 
@@ -158,3 +160,7 @@ func (c *Cluster) Compact(ctx context.Context) error { return c.etcd.compact(ctx
 
 // NodeTLS returns the settings of a node's server, which then answers this API server and nobody else.
 func (c *Cluster) NodeTLS() *tls.Config { return c.credentials.nodeTLS.Clone() }
+
+// Etcd returns a new in-process client of the cluster's storage, which the caller closes.
+// Unlike a watch on the API server, one on etcd misses nothing while the API server is down.
+func (c *Cluster) Etcd() *clientv3.Client { return v3client.New(c.etcd.server.Server) }
