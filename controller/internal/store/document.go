@@ -1,0 +1,129 @@
+package store
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/validate"
+)
+
+// ErrTooLarge means that a workflow does not fit in one object, even with its nodes compressed.
+var ErrTooLarge = errors.New("the workflow is too large to store")
+
+// Document is a decoded Workflow that follows its owner's writes. It is not safe for concurrent use.
+type Document struct {
+	// Workflow has its nodes in Status.Nodes, however they are stored.
+	Workflow *v1alpha1.Workflow
+	// Malformed says what could not be decoded. Workflow then holds the rest.
+	Malformed error
+
+	// spec is the stored text. It is written back as it is, so that fields we cannot read are not lost.
+	spec          string
+	trackedFields bool
+	nodes         nodeEncoder
+}
+
+// Decode reads the record of an unfinished workflow.
+func (r *Record) Decode() *Document {
+	wf := &v1alpha1.Workflow{TypeMeta: metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.KindWorkflow}}
+	d := &Document{Workflow: wf, spec: cmp.Or(r.spec, "{}"), trackedFields: r.trackedFields}
+	d.Malformed = errors.Join(
+		json.Unmarshal([]byte(r.metadata), &wf.ObjectMeta),
+		validate.DecodeAt("spec", []byte(d.spec), &wf.Spec),
+		decodeStatus(r.status, &wf.Status),
+	)
+	wf.ResourceVersion = r.ResourceVersion
+	return d
+}
+
+func decodeStatus(text string, status *v1alpha1.WorkflowStatus) (err error) {
+	if text == "" {
+		return nil
+	}
+	if err = json.Unmarshal([]byte(text), status); err != nil {
+		err = fmt.Errorf("status: %w", err)
+	} else if status.CompressedNodes != "" {
+		if status.Nodes, err = expandNodes(status.CompressedNodes); err != nil {
+			return fmt.Errorf("status.compressedNodes: %w", err)
+		}
+		status.CompressedNodes = ""
+	}
+	maps.DeleteFunc(status.Nodes, func(_ string, node *v1alpha1.NodeStatus) bool { return node == nil })
+	return err
+}
+
+// Version is the next state of a document.
+type Version struct {
+	Workflow    *v1alpha1.Workflow
+	SpecChanged bool
+	// CompressAbove is the object size beyond which nodes are compressed, and MaxBytes the size it may not pass.
+	CompressAbove, MaxBytes int
+}
+
+// encode returns the whole object, and the text of its spec.
+func (d *Document) encode(next Version) (object []byte, spec string, err error) {
+	metadata := next.Workflow.ObjectMeta
+	if d.trackedFields {
+		// This clears managedFields. The API server then stops comparing field by field on every write.
+		metadata.ManagedFields = []metav1.ManagedFieldsEntry{{}}
+	}
+	status := next.Workflow.Status
+	nodes := status.Nodes
+	status.Nodes = nil
+	metadataText, metadataErr := json.Marshal(&metadata)
+	statusText, statusErr := json.Marshal(&status)
+	spec, specErr := d.specText(next)
+	if err := errors.Join(metadataErr, statusErr, specErr, d.nodes.update(nodes)); err != nil {
+		return nil, "", err
+	}
+
+	out := bytes.NewBuffer(make([]byte, 0, len(metadataText)+len(spec)+len(statusText)+min(d.nodes.plainSize(), next.CompressAbove)+128))
+	fmt.Fprintf(out, `{"apiVersion":%q,"kind":%q,"metadata":%s,"spec":%s,"status":%s`,
+		v1alpha1.GroupVersion, v1alpha1.KindWorkflow, metadataText, spec, statusText[:len(statusText)-1])
+	if len(nodes) > 0 {
+		if len(statusText) > len("{}") {
+			out.WriteByte(',')
+		}
+		if err := d.writeNodes(out, next.CompressAbove); err != nil {
+			return nil, "", err
+		}
+	}
+	out.WriteString("}}")
+	if out.Len() > next.MaxBytes || d.nodes.plainSize() > maxNodeBytes {
+		return nil, "", fmt.Errorf("%w: with %d nodes compressed from %d KiB it takes %d KiB, and the limit is %d KiB",
+			ErrTooLarge, len(nodes), d.nodes.plainSize()>>10, out.Len()>>10, next.MaxBytes>>10)
+	}
+	return out.Bytes(), spec, nil
+}
+
+func (d *Document) specText(next Version) (string, error) {
+	if !next.SpecChanged || d.Malformed != nil {
+		return d.spec, nil
+	}
+	text, err := json.Marshal(&next.Workflow.Spec)
+	return string(text), err
+}
+
+func (d *Document) writeNodes(out *bytes.Buffer, compressAbove int) error {
+	if out.Len()+len(`"nodes":}}`)+d.nodes.plainSize() <= compressAbove {
+		out.WriteString(`"nodes":`)
+		d.nodes.writePlain(out)
+		return nil
+	}
+	packed, err := d.nodes.compressed()
+	if err != nil {
+		return err
+	}
+	out.WriteString(`"compressedNodes":"`)
+	out.Write(base64.StdEncoding.AppendEncode(out.AvailableBuffer(), packed))
+	out.WriteByte('"')
+	return nil
+}

@@ -1,0 +1,130 @@
+// Package throttle is a client-side rate limit under which some requests go ahead of others.
+package throttle
+
+import (
+	"container/list"
+	"context"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+)
+
+// Rank orders waiting requests.
+type Rank int
+
+// The ranks, first served first. A request with no rank is Normal.
+const (
+	Urgent Rank = iota
+	Normal
+	Background
+	ranks
+)
+
+// patience is how long a request lets higher ranks pass, so that clean-up still happens under endless load.
+const patience = 30 * time.Second
+
+type rankKey struct{}
+
+// WithRank returns a context whose requests have that rank.
+func WithRank(ctx context.Context, rank Rank) context.Context {
+	return context.WithValue(ctx, rankKey{}, rank)
+}
+
+// Limiter is a token bucket that implements client-go's flowcontrol.RateLimiter.
+type Limiter struct {
+	mu      sync.Mutex
+	bucket  *rate.Limiter
+	waiting [ranks]list.List
+	timer   *time.Timer
+}
+
+type waiter struct {
+	since  time.Time
+	served chan struct{}
+}
+
+// New returns a limiter of qps requests a second, of which burst may be saved up.
+func New(qps float32, burst int) *Limiter {
+	return &Limiter{bucket: rate.NewLimiter(rate.Limit(qps), max(burst, 1))}
+}
+
+// Wait blocks until the request of ctx may be sent.
+func (l *Limiter) Wait(ctx context.Context) error {
+	rank, ok := ctx.Value(rankKey{}).(Rank)
+	if !ok {
+		rank = Normal
+	}
+	w := &waiter{since: time.Now(), served: make(chan struct{})}
+	l.mu.Lock()
+	place := l.waiting[rank].PushBack(w)
+	l.serve()
+	l.mu.Unlock()
+
+	select {
+	case <-w.served:
+		return nil
+	case <-ctx.Done():
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.waiting[rank].Remove(place)
+		return ctx.Err()
+	}
+}
+
+// serve hands out the tokens that there are, and comes back when the next is due.
+func (l *Limiter) serve() {
+	for lane := l.next(); lane != nil; lane = l.next() {
+		if !l.bucket.Allow() {
+			l.serveLater()
+			return
+		}
+		close(lane.Remove(lane.Front()).(*waiter).served)
+	}
+}
+
+func (l *Limiter) serveLater() {
+	if l.timer != nil {
+		return
+	}
+	missing := (1 - l.bucket.Tokens()) / float64(l.bucket.Limit())
+	l.timer = time.AfterFunc(time.Duration(missing*float64(time.Second))+1, func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.timer = nil
+		l.serve()
+	})
+}
+
+func (l *Limiter) next() *list.List {
+	var best *list.List
+	for i := range l.waiting {
+		lane := &l.waiting[i]
+		if lane.Len() == 0 {
+			continue
+		}
+		if time.Since(lane.Front().Value.(*waiter).since) >= patience {
+			return lane
+		}
+		if best == nil {
+			best = lane
+		}
+	}
+	return best
+}
+
+// TryAccept takes a token if one is free and nobody waits for it.
+func (l *Limiter) TryAccept() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.next() == nil && l.bucket.Allow()
+}
+
+// Accept waits for a token, at the Normal rank.
+func (l *Limiter) Accept() { _ = l.Wait(context.Background()) }
+
+// QPS returns the rate.
+func (l *Limiter) QPS() float32 { return float32(l.bucket.Limit()) }
+
+// Stop does nothing: the limiter owns no goroutine.
+func (l *Limiter) Stop() {}
