@@ -1,0 +1,107 @@
+package config
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"sluice.dev/sluice/api/v1alpha1"
+)
+
+// unsupported holds the keys of Argo's controller that Sluice lacks. Their sections are typed as far as it takes
+// to catch a misspelt promise to keep data.
+type unsupported struct {
+	ArtifactRepository      *artifactRepository `json:"artifactRepository"`
+	ArtifactDrivers         []v1alpha1.Opaque   `json:"artifactDrivers"`
+	Persistence             *persistence        `json:"persistence"`
+	Synchronization         v1alpha1.Opaque     `json:"synchronization"`
+	KubeConfig              v1alpha1.Opaque     `json:"kubeConfig"`
+	TelemetryConfig         v1alpha1.Opaque     `json:"telemetryConfig"`
+	DisableAgentPodCreation bool                `json:"disableAgentPodCreation"`
+	InitlessPod             struct {
+		Enabled bool `json:"enabled"`
+	} `json:"initlessPod"`
+	PodSpecLogStrategy struct {
+		FailedPod bool `json:"failedPod"`
+		AllPods   bool `json:"allPods"`
+	} `json:"podSpecLogStrategy"`
+}
+
+type artifactRepository struct {
+	ArchiveLogs bool            `json:"archiveLogs"`
+	S3          v1alpha1.Opaque `json:"s3"`
+	Artifactory v1alpha1.Opaque `json:"artifactory"`
+	HDFS        v1alpha1.Opaque `json:"hdfs"`
+	OSS         v1alpha1.Opaque `json:"oss"`
+	GCS         v1alpha1.Opaque `json:"gcs"`
+	Azure       v1alpha1.Opaque `json:"azure"`
+	Plugin      v1alpha1.Opaque `json:"plugin"`
+}
+
+type persistence struct {
+	Archive                  bool            `json:"archive"`
+	ArchiveLabelSelector     v1alpha1.Opaque `json:"archiveLabelSelector"`
+	ArchiveTTL               v1alpha1.Opaque `json:"archiveTTL"`
+	NodeStatusOffload        bool            `json:"nodeStatusOffLoad"`
+	ClusterName              v1alpha1.Opaque `json:"clusterName"`
+	SkipMigration            v1alpha1.Opaque `json:"skipMigration"`
+	PostgreSQL               v1alpha1.Opaque `json:"postgresql"`
+	MySQL                    v1alpha1.Opaque `json:"mysql"`
+	ConnectionPool           v1alpha1.Opaque `json:"connectionPool"`
+	ReconnectionConfig       v1alpha1.Opaque `json:"reconnectionConfig"`
+	ConnectionTimeoutSeconds v1alpha1.Opaque `json:"connectionTimeoutSeconds"`
+}
+
+const logsKept = "there is no log archive, so finished pods and workflows are not deleted while this is set"
+
+// warnUnsupported names each setting that is not honoured, and what happens instead.
+func (c *Config) warnUnsupported(r *findings) {
+	repository, database := c.ArtifactRepository, c.Persistence
+	if repository != nil && repository.ArchiveLogs {
+		c.archivesLogs = true
+		r.lacks("artifactRepository.archiveLogs", logsKept)
+	}
+	for _, setting := range []struct {
+		set           bool
+		field, effect string
+	}{
+		{repository != nil, "artifactRepository", "a workflow that uses artifacts is refused"},
+		{len(c.ArtifactDrivers) > 0, "artifactDrivers", "a workflow that uses artifacts is refused"},
+		{database != nil, "persistence", "no database is used"},
+		{c.KeepsWorkflows(), "persistence.archive", "there is no archive, so finished workflows are not deleted while this is set"},
+		{database != nil && database.NodeStatusOffload, "persistence.nodeStatusOffLoad", "a workflow that is too large even when compressed fails"},
+		{c.Synchronization != nil, "synchronization", "a workflow that uses a database lock is refused"},
+		{c.KubeConfig != nil, "kubeConfig", "the executor uses the pod's service account"},
+		{c.TelemetryConfig != nil, "telemetryConfig", "all metrics are served as metricsConfig says"},
+		{c.DisableAgentPodCreation, "disableAgentPodCreation", "there are no agent pods, and http and plugin templates are refused"},
+		{c.InitlessPod.Enabled, "initlessPod", "a step that reports outputs gets an init container, and no other does"},
+		{c.PodSpecLogStrategy.FailedPod || c.PodSpecLogStrategy.AllPods, "podSpecLogStrategy", "pod specs hold parameters' values, and are never logged"},
+		{c.Metrics.Temporality == "Delta", "metricsConfig.temporality", "Prometheus metrics are cumulative"},
+		{c.Metrics.DisableLegacy, "metricsConfig.disableLegacy", "there are no legacy metrics"},
+	} {
+		if setting.set {
+			r.lacks(setting.field, setting.effect)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Metrics.Modifiers)) {
+		modifier, field := c.Metrics.Modifiers[name], "metricsConfig.modifiers."+name
+		if len(modifier.DisabledAttributes) > 0 {
+			r.lacks(field+".disabledAttributes", "the metric keeps its labels")
+		}
+		if len(modifier.HistogramBuckets) > 0 {
+			r.lacks(field+".histogramBuckets", "the metric keeps its buckets")
+		}
+	}
+	for _, field := range otherFields(c.Executor, "name", "image", "imagePullPolicy", "resources", "securityContext", "env") {
+		r.lacks("executor."+field, "the executor is copied in by an init container, and has no container of its own")
+	}
+}
+
+// otherFields returns the JSON names of the fields that a struct sets, apart from the known ones.
+func otherFields(object any, known ...string) []string {
+	var fields map[string]json.RawMessage
+	if data, err := json.Marshal(object); err != nil || json.Unmarshal(data, &fields) != nil {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(fields)), func(name string) bool { return slices.Contains(known, name) })
+}
