@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strconv"
 	"strings"
@@ -65,23 +66,25 @@ const (
 // Variable is an environment variable.
 type Variable struct{ Name, Value string }
 
-// Environment returns the variables that carry the task to the init container. They hold base64,
-// in which the kubelet finds nothing to expand.
+// Environment returns the variables that carry the task to the init container. They hold base64, in which
+// the kubelet finds nothing to expand, of JSON that is compressed if it is large.
 func (t *Task) Environment() ([]Variable, error) {
-	var packed bytes.Buffer
-	level := gzip.NoCompression // Setting up the compressor costs more than a small task weighs.
-	if t.Script != "" {
-		level = gzip.DefaultCompression
-	}
-	zipper, err := gzip.NewWriterLevel(&packed, level)
-	if err != nil {
+	var text bytes.Buffer
+	if err := newEncoder(&text).Encode(t); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(newEncoder(zipper).Encode(t), zipper.Close()); err != nil {
-		return nil, err
+	packed := text.Bytes()
+	if len(packed) > taskChunkBytes {
+		var zipped bytes.Buffer
+		zipper := gzip.NewWriter(&zipped)
+		_, err := zipper.Write(packed)
+		if err := errors.Join(err, zipper.Close()); err != nil {
+			return nil, err
+		}
+		packed = zipped.Bytes()
 	}
 	var variables []Variable
-	for chunk := range slices.Chunk(base64.StdEncoding.AppendEncode(nil, packed.Bytes()), taskChunkBytes) {
+	for chunk := range slices.Chunk(base64.StdEncoding.AppendEncode(nil, packed), taskChunkBytes) {
 		variables = append(variables, Variable{taskVariablePrefix + strconv.Itoa(len(variables)), string(chunk)})
 	}
 	return variables, nil
@@ -97,13 +100,24 @@ func TaskFromEnvironment(getenv func(string) string) (*Task, error) {
 		}
 		text.WriteString(chunk)
 	}
-	task := new(Task)
-	unzipper, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(text.String())))
-	if err == nil {
-		err = json.NewDecoder(unzipper).Decode(task)
-	}
+	task, err := unpack(text.String())
 	if err != nil {
 		return nil, fmt.Errorf("read the task from %s0: %w", taskVariablePrefix, err)
 	}
 	return task, nil
+}
+
+func unpack(text string) (*Task, error) {
+	packed, err := base64.StdEncoding.DecodeString(text)
+	if err != nil {
+		return nil, err
+	}
+	var reader io.Reader = bytes.NewReader(packed)
+	if !bytes.HasPrefix(packed, []byte("{")) {
+		if reader, err = gzip.NewReader(reader); err != nil {
+			return nil, err
+		}
+	}
+	task := new(Task)
+	return task, json.NewDecoder(reader).Decode(task)
 }

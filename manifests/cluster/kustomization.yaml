@@ -13,6 +13,9 @@ patches:
     options: {allowKindChange: true}
     patch: |
       - {op: replace, path: /kind, value: ClusterRole}
+      # Secrets are not readable across the cluster.
+      - {op: test, path: /rules/0/resources, value: [secrets]}
+      - {op: remove, path: /rules/0}
       - op: add
         path: /rules/-
         value: {apiGroups: [argoproj.io], resources: [clusterworkflowtemplates], verbs: [get, list, watch]}

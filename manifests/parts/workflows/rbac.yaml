@@ -3,6 +3,10 @@ kind: Role
 metadata:
   name: sluice-workflows
 rules:
+  # Pull secrets, to look up the entrypoint of a private image.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get]
   - apiGroups: [argoproj.io]
     resources: [workflows]
     verbs: [get, list, watch, create, update, patch, delete]
@@ -35,7 +39,7 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]
-  # The names of a pod's pull secrets, to look up an image's entrypoint.
+  # The names of a pod's pull secrets, and of the Secret with the executor's token.
   - apiGroups: [""]
     resources: [serviceaccounts]
     verbs: [get]
