@@ -16,7 +16,8 @@ const (
 	maxValueDepth  = 100
 
 	elementCost = 16
-	operandCost = 64
+	entryCost   = 64
+	operandCost = 96
 	lookupCost  = 256
 )
 
@@ -74,7 +75,7 @@ func weigh(value any, depth int) int {
 		}
 	case reflect.Map:
 		for entries := v.MapRange(); weight < tooHeavy && entries.Next(); {
-			weight += weigh(entries.Key().Interface(), depth+1) + weigh(entries.Value().Interface(), depth+1)
+			weight += entryCost + weigh(entries.Key().Interface(), depth+1) + weigh(entries.Value().Interface(), depth+1)
 		}
 	default:
 	}

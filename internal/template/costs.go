@@ -33,6 +33,8 @@ var costs = func() map[string]func(arguments) float64 {
 		func(a arguments) float64 { return float64(len(a)*len(a)) * 256 })
 	add("uniq sprig.uniq sprig.mustUniq", func(a arguments) float64 { return a.length(0) * float64(weigh(a.at(0), 0)) / 2 })
 	add("sprig.without sprig.mustWithout", func(a arguments) float64 { return float64(len(a) * weigh(a.at(0), 0)) })
+	add("sprig.deepCopy sprig.mustDeepCopy sprig.merge sprig.mustMerge sprig.mergeOverwrite sprig.mustMergeOverwrite",
+		func(a arguments) float64 { return float64(weigh([]any(a), 0)) * 16 })
 	add("sprig.until", func(a arguments) float64 { return countCost(0, a.number(0), 1) })
 	add("sprig.untilStep", func(a arguments) float64 { return countCost(a.number(0), a.number(1), a.number(2)) })
 	add("sprig.seq", sequenceCost)

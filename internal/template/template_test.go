@@ -70,7 +70,7 @@ func TestString(t *testing.T) {
 		"{{=cronworkflow.failed >= 2}}":             "true",
 		"{{cronworkflow.lastScheduledTime}}":        "1970-01-01T00:16:40Z",
 		"{{=reduce(1..4, #acc + #, 0)}}":            "10",
-		"{{=len(toJson(map(1..50000, ({n: #}))))}}": "588895",
+		"{{=len(toJson(map(1..20000, ({n: #}))))}}": "228895",
 
 		"{{=cronworkflow.lastScheduledTime.Unix()}}":                  "1000",
 		"{{=(now() - cronworkflow.lastScheduledTime).Seconds() > 1}}": "true",

@@ -1,0 +1,225 @@
+// Package metrics holds the controller's Prometheus metrics, and those that workflows define.
+// Every metric has a bounded number of series.
+package metrics
+
+import (
+	"runtime"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	corev1 "k8s.io/api/core/v1"
+
+	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/controller/informers"
+	"sluice.dev/sluice/controller/semaphore"
+	"sluice.dev/sluice/internal/version"
+)
+
+// Settings are the parts of the config that concern metrics.
+type Settings struct {
+	// ScanInterval is the time between two scans. Zero means 30 s.
+	ScanInterval time.Duration
+	// TTL is how long a workflow-defined series outlives its last use. Zero means for ever.
+	TTL time.Duration
+	// Modifiers are by metric name, less Argo's prefix.
+	Modifiers map[string]Modifier
+}
+
+// Modifier changes how one metric is exposed.
+type Modifier struct {
+	Disabled           bool
+	DisabledAttributes []string
+	HistogramBuckets   []float64
+}
+
+// Metrics is a [prometheus.Collector]. All its methods may be called at once, and none blocks.
+type Metrics struct {
+	*catalog
+
+	monitor     *informers.Monitor
+	settings    atomic.Pointer[Settings]
+	reconfigure chan struct{}
+	scanning    sync.Mutex
+	custom      custom
+}
+
+// New returns metrics that are yet to be registered. The monitor tells of the watches' health, and may be nil.
+func New(monitor *informers.Monitor) *Metrics {
+	m := &Metrics{catalog: newCatalog(), monitor: monitor, reconfigure: make(chan struct{}, 1)}
+	m.custom.families, m.custom.running = map[string]*family{}, map[string]map[*series]*family{}
+	m.settings.Store(&Settings{})
+	m.version.set(1, version.String(), runtime.Version(), runtime.GOOS+"/"+runtime.GOARCH)
+	// An alert on a counter's rise needs to have seen its zero.
+	for _, f := range []*family{m.leader, m.configGeneration, m.configValid, m.configRejected, m.memoEvicted} {
+		f.set(0)
+	}
+	for _, cause := range []Cause{CausePanic, CauseCronSpec, CauseCronSubmission} {
+		m.errors.set(0, string(cause))
+	}
+	return m
+}
+
+// Configure applies settings at once.
+func (m *Metrics) Configure(settings Settings) {
+	m.custom.mu.Lock()
+	defer m.custom.mu.Unlock()
+	m.settings.Store(&settings)
+	for _, f := range m.all {
+		f.modify(settings.modifier(f.name))
+	}
+	for _, f := range m.custom.families {
+		f.modify(settings.modifier(f.name))
+	}
+	select {
+	case m.reconfigure <- struct{}{}:
+	default:
+	}
+}
+
+func (s *Settings) modifier(name string) Modifier {
+	if modifier, ok := s.Modifiers[name]; ok {
+		return modifier
+	}
+	return s.Modifiers[strings.TrimPrefix(name, argoPrefix)]
+}
+
+// Describe implements [prometheus.Collector]. It declares nothing, since names and labels change at run time.
+func (m *Metrics) Describe(chan<- *prometheus.Desc) {}
+
+// Collect implements [prometheus.Collector].
+func (m *Metrics) Collect(out chan<- prometheus.Metric) {
+	if m.monitor != nil {
+		for name, summary := range m.monitor.Summaries() {
+			m.watches.set(float64(summary.Watches), name)
+			m.watchesConnected.set(float64(summary.Connected), name)
+			m.watchesBroken.set(float64(summary.Broken), name)
+			m.watchErrors.set(float64(summary.Errors), name)
+		}
+	}
+	now := time.Now()
+	for _, f := range append(m.custom.live(now, m.settings.Load().TTL), m.all...) {
+		f.collect(out, now)
+	}
+}
+
+// SetLeader says whether this controller holds the lease.
+func (m *Metrics) SetLeader(leading bool) { m.leader.set(number(leading)) }
+
+func number(b bool) float64 {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+// SetConfig gives the config store's state: how many configs it applied and refused, and whether it took the newest.
+func (m *Metrics) SetConfig(generation, rejected uint64, valid bool) {
+	m.configGeneration.set(float64(generation))
+	m.configRejected.set(float64(rejected))
+	m.configValid.set(number(valid))
+}
+
+// Cause is a kind of error, by Argo's name for it.
+type Cause string
+
+// The causes.
+const (
+	CausePanic          Cause = "OperationPanic"
+	CauseCronSpec       Cause = "CronWorkflowSpecError"
+	CauseCronSubmission Cause = "CronWorkflowSubmissionError"
+)
+
+// Error counts an error.
+func (m *Metrics) Error(cause Cause) { m.errors.add(1, string(cause)) }
+
+// EventDropped counts an Event of type Normal or Warning that was not sent.
+func (m *Metrics) EventDropped(eventType string) { m.eventsDropped.add(1, eventType) }
+
+// PassTook records the time of one pass over a workflow.
+func (m *Metrics) PassTook(duration time.Duration) { m.passDuration.observe(duration) }
+
+// RequestThrottled records a wait for the client's rate limit.
+func (m *Metrics) RequestThrottled(waited time.Duration) { m.clientThrottle.observe(waited) }
+
+// PodThrottled records a wait for resourceRateLimit.
+func (m *Metrics) PodThrottled(waited time.Duration) { m.podThrottle.observe(waited) }
+
+// WorkflowEntered counts a workflow that was just stored in a new phase.
+func (m *Metrics) WorkflowEntered(workflow *v1alpha1.Workflow) {
+	status := &workflow.Status
+	m.workflowPhases.add(1, string(status.Phase), workflow.Namespace)
+	ref := workflow.Spec.WorkflowTemplateRef
+	if ref == nil {
+		return
+	}
+	clusterScope := strconv.FormatBool(ref.ClusterScope)
+	m.templateTriggered.add(1, ref.Name, workflow.Namespace, clusterScope, string(status.Phase))
+	if !status.StartedAt.IsZero() && !status.FinishedAt.IsZero() {
+		m.templateRuntime.observe(status.FinishedAt.Sub(status.StartedAt.Time), ref.Name, workflow.Namespace, clusterScope)
+	}
+}
+
+// PodEntered counts a pod that was seen in a new phase.
+func (m *Metrics) PodEntered(pod *corev1.Pod) {
+	m.podPhases.add(1, string(pod.Status.Phase), pod.Namespace)
+}
+
+// PodRestarted counts a pod that is made again because it failed before it ran.
+func (m *Metrics) PodRestarted(pod *corev1.Pod) {
+	condition := ""
+	for _, c := range pod.Status.Conditions {
+		if c.Type == corev1.DisruptionTarget {
+			condition = c.Reason
+		}
+	}
+	m.podRestarts.add(1, pod.Status.Reason, condition, pod.Namespace)
+}
+
+// PodMissing counts a node whose pod vanished before it ended.
+func (m *Metrics) PodMissing(node *v1alpha1.NodeStatus) {
+	const recently = 10 * time.Second
+	m.podsMissing.add(1, string(node.Phase), strconv.FormatBool(time.Since(node.StartedAt.Time) <= recently))
+}
+
+// LockGranted counts a grant, and how long it was waited for.
+func (m *Metrics) LockGranted(lock semaphore.Name, waited time.Duration) {
+	labels := lockLabels(lock)
+	m.locksTaken.add(1, labels...)
+	m.lockWait.observe(max(waited, 0), labels...)
+}
+
+func lockLabels(lock semaphore.Name) []string {
+	if lock.IsMutex() {
+		return []string{"mutex", "configmap", lock.Short(), lock.Namespace()}
+	}
+	return []string{"semaphore", "configmap", lock.Short(), lock.Namespace()}
+}
+
+// CronTriggered counts a workflow that a CronWorkflow started.
+func (m *Metrics) CronTriggered(cron *v1alpha1.CronWorkflow) {
+	m.cronTriggered.add(1, cron.Name, cron.Namespace)
+}
+
+// CronPolicyApplied counts a tick that met an active run.
+func (m *Metrics) CronPolicyApplied(cron *v1alpha1.CronWorkflow) {
+	m.cronPolicy.add(1, cron.Name, cron.Namespace, string(cron.Spec.ConcurrencyPolicy))
+}
+
+// CronMissed counts a tick that was found too late to run.
+func (m *Metrics) CronMissed(cron *v1alpha1.CronWorkflow) {
+	m.cronMissed.add(1, cron.Name, cron.Namespace)
+}
+
+// WorkflowCollected counts a finished workflow that was deleted.
+func (m *Metrics) WorkflowCollected(reason string) { m.collected.add(1, reason) }
+
+// Memoized counts the outcome of one write to a memoization cache.
+func (m *Metrics) Memoized(saved, dropped, evicted int) {
+	m.memoSaves.add(float64(saved), "saved")
+	m.memoSaves.add(float64(dropped), "dropped")
+	m.memoEvicted.add(float64(evicted))
+}
