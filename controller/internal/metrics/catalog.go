@@ -110,7 +110,7 @@ func (c *catalog) defineHealth() {
 	c.podThrottle = c.define(histogram, a+"resource_rate_limiter_latency", "",
 		"Seconds that a pod waited for resourceRateLimit.", quickBuckets...)
 	c.configGeneration = c.define(gauge, s+"config_generation", "", "Configs applied since the start.")
-	c.configValid = c.define(gauge, s+"config_valid", "", "1 unless the newest edit of the config was refused.")
+	c.configValid = c.define(gauge, s+"config_valid", "", "1 while the config in force is what its ConfigMap says.")
 	c.configRejected = c.define(counter, s+"config_rejected_total", "", "Edits of the config that were refused.")
 	c.watches = c.define(gauge, s+"watches", "watch", "Watches that should be open.")
 	c.watchesConnected = c.define(gauge, s+"watches_connected", "watch", "Watches that are open.")

@@ -49,7 +49,7 @@ func (m *Metrics) Record(owner string, samples []engine.MetricSample) error {
 	defer m.custom.mu.Unlock()
 	now := time.Now()
 	if now.Sub(m.custom.swept) > time.Minute { // There may be no scrapes to do it.
-		m.custom.sweep(now, m.settings.Load().TTL)
+		m.custom.sweep(now, m.ttl())
 	}
 	var problems []error
 	for _, sample := range samples {
@@ -154,7 +154,7 @@ func (m *Metrics) familyLike(wanted *family) (*family, error) {
 		return nil, fmt.Errorf("workflows already define %d metrics, which is the limit", maxCustomNames)
 	}
 	wanted.series = map[string]*series{}
-	wanted.modify(m.settings.Load().modifier(wanted.name))
+	wanted.modify(m.modifier(wanted.name))
 	c.families[wanted.name] = wanted
 	return wanted, nil
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+
+	"sluice.dev/sluice/controller/config"
 )
 
 type kind string
@@ -32,7 +34,7 @@ type family struct {
 	maxSeries  int
 
 	mu       sync.Mutex
-	modifier Modifier
+	modifier config.MetricModifier
 	series   map[string]*series
 }
 
@@ -109,7 +111,7 @@ func (f *family) bounds() []float64 {
 }
 
 // modify starts a histogram afresh if its buckets change, which Prometheus takes as a restart.
-func (f *family) modify(modifier Modifier) {
+func (f *family) modify(modifier config.MetricModifier) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	before := f.bounds()

@@ -14,34 +14,18 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/controller/config"
 	"sluice.dev/sluice/controller/informers"
 	"sluice.dev/sluice/controller/semaphore"
 	"sluice.dev/sluice/internal/version"
 )
-
-// Settings are the parts of the config that concern metrics.
-type Settings struct {
-	// ScanInterval is the time between two scans. Zero means 30 s.
-	ScanInterval time.Duration
-	// TTL is how long a workflow-defined series outlives its last use. Zero means for ever.
-	TTL time.Duration
-	// Modifiers are by metric name, less Argo's prefix.
-	Modifiers map[string]Modifier
-}
-
-// Modifier changes how one metric is exposed.
-type Modifier struct {
-	Disabled           bool
-	DisabledAttributes []string
-	HistogramBuckets   []float64
-}
 
 // Metrics is a [prometheus.Collector]. All its methods may be called at once, and none blocks.
 type Metrics struct {
 	*catalog
 
 	monitor     *informers.Monitor
-	settings    atomic.Pointer[Settings]
+	settings    atomic.Pointer[config.Config]
 	reconfigure chan struct{}
 	scanning    sync.Mutex
 	custom      custom
@@ -51,7 +35,7 @@ type Metrics struct {
 func New(monitor *informers.Monitor) *Metrics {
 	m := &Metrics{catalog: newCatalog(), monitor: monitor, reconfigure: make(chan struct{}, 1)}
 	m.custom.families, m.custom.running = map[string]*family{}, map[string]map[*series]*family{}
-	m.settings.Store(&Settings{})
+	m.settings.Store(config.Default())
 	m.version.set(1, version.String(), runtime.Version(), runtime.GOOS+"/"+runtime.GOARCH)
 	// An alert on a counter's rise needs to have seen its zero.
 	for _, f := range []*family{m.leader, m.configGeneration, m.configValid, m.configRejected, m.memoEvicted} {
@@ -63,16 +47,18 @@ func New(monitor *informers.Monitor) *Metrics {
 	return m
 }
 
-// Configure applies settings at once.
-func (m *Metrics) Configure(settings Settings) {
+// Configure applies a config at once: the scan's interval, metricsTTL and the modifiers.
+func (m *Metrics) Configure(settings *config.Config) {
 	m.custom.mu.Lock()
 	defer m.custom.mu.Unlock()
-	m.settings.Store(&settings)
+	m.settings.Store(settings)
+	m.configGeneration.set(float64(settings.Generation))
+	m.configValid.set(1)
 	for _, f := range m.all {
-		f.modify(settings.modifier(f.name))
+		f.modify(m.modifier(f.name))
 	}
 	for _, f := range m.custom.families {
-		f.modify(settings.modifier(f.name))
+		f.modify(m.modifier(f.name))
 	}
 	select {
 	case m.reconfigure <- struct{}{}:
@@ -80,11 +66,14 @@ func (m *Metrics) Configure(settings Settings) {
 	}
 }
 
-func (s *Settings) modifier(name string) Modifier {
-	if modifier, ok := s.Modifiers[name]; ok {
+func (m *Metrics) ttl() time.Duration { return time.Duration(m.settings.Load().Metrics.TTL) }
+
+func (m *Metrics) modifier(name string) config.MetricModifier {
+	modifiers := m.settings.Load().Metrics.Modifiers
+	if modifier, ok := modifiers[name]; ok {
 		return modifier
 	}
-	return s.Modifiers[strings.TrimPrefix(name, argoPrefix)]
+	return modifiers[strings.TrimPrefix(name, argoPrefix)]
 }
 
 // Describe implements [prometheus.Collector]. It declares nothing, since names and labels change at run time.
@@ -101,7 +90,7 @@ func (m *Metrics) Collect(out chan<- prometheus.Metric) {
 		}
 	}
 	now := time.Now()
-	for _, f := range append(m.custom.live(now, m.settings.Load().TTL), m.all...) {
+	for _, f := range append(m.custom.live(now, m.ttl()), m.all...) {
 		f.collect(out, now)
 	}
 }
@@ -116,11 +105,12 @@ func number(b bool) float64 {
 	return 0
 }
 
-// SetConfig gives the config store's state: how many configs it applied and refused, and whether it took the newest.
-func (m *Metrics) SetConfig(generation, rejected uint64, valid bool) {
-	m.configGeneration.set(float64(generation))
-	m.configRejected.set(float64(rejected))
-	m.configValid.set(number(valid))
+// ConfigReported counts an edit of the controller's ConfigMap. It suits [config.Options.OnReport].
+func (m *Metrics) ConfigReported(report config.Report) {
+	if report.Outcome == config.Refused {
+		m.configRejected.add(1)
+	}
+	m.configValid.set(number(report.Outcome != config.Refused && report.Outcome != config.Deleted))
 }
 
 // Cause is a kind of error, by Argo's name for it.

@@ -22,6 +22,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/controller/config"
 	"sluice.dev/sluice/controller/internal/engine"
 	"sluice.dev/sluice/controller/semaphore"
 )
@@ -43,6 +44,13 @@ func scrape(t *testing.T, m *Metrics) map[string]string {
 	return values
 }
 
+func configure(t *testing.T, m *Metrics, text string) {
+	t.Helper()
+	settings, err := config.Parse(map[string]string{"config": text})
+	require.NoError(t, err)
+	m.Configure(settings)
+}
+
 func TestScanRunsAtStartAndThenOnceInEveryInterval(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := New(nil)
@@ -61,9 +69,9 @@ func TestScanRunsAtStartAndThenOnceInEveryInterval(t *testing.T) {
 			`gauge{phase="Pending"}`: "3", `gauge{phase="Running"}`: "1", `gauge{phase="Error"}`: "0",
 		})
 		assert.Equal(t, 1, scansAfter(29*time.Second))
-		m.Configure(Settings{TTL: time.Hour})
+		configure(t, m, "parallelism: 1")
 		assert.Equal(t, 2, scansAfter(time.Second), "an edit of something else keeps the rhythm")
-		m.Configure(Settings{ScanInterval: time.Second})
+		configure(t, m, "sluice: {metricsScanInterval: 1s}")
 		assert.Equal(t, 7, scansAfter(5*time.Second))
 		stop()
 		synctest.Wait()
@@ -110,11 +118,12 @@ func TestModifiersApplyLive(t *testing.T) {
 		m.CronTriggered(&v1alpha1.CronWorkflow{ObjectMeta: metav1.ObjectMeta{Namespace: "n", Name: name}})
 	}
 	m.PassTook(time.Second)
-	m.Configure(Settings{Modifiers: map[string]Modifier{
-		"is_leader":                     {Disabled: true},
-		"cronworkflows_triggered_total": {DisabledAttributes: []string{"name"}},
-		"operation_duration_seconds":    {HistogramBuckets: []float64{7, 3}},
-	}})
+	configure(t, m, `
+metricsConfig:
+  modifiers:
+    is_leader: {disabled: true}
+    cronworkflows_triggered_total: {disabledAttributes: [name]}
+    operation_duration_seconds: {histogramBuckets: [7, 3]}`)
 	m.PassTook(3 * time.Second)
 	m.PassTook(8 * time.Second)
 	got := scrape(t, m)
@@ -125,7 +134,7 @@ func TestModifiersApplyLive(t *testing.T) {
 		`operation_duration_seconds_bucket{le="7"}`:    "1",
 		`operation_duration_seconds_count`:             "2",
 	})
-	m.Configure(Settings{})
+	configure(t, m, "")
 	assert.Subset(t, scrape(t, m), map[string]string{"is_leader": "0", `cronworkflows_triggered_total{name="a",namespace="n"}`: "1"})
 }
 
@@ -173,7 +182,7 @@ func TestWorkflowDefinedMetrics(t *testing.T) {
 func TestRealTimeGaugesAndTTL(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := New(nil)
-		m.Configure(Settings{TTL: time.Minute})
+		configure(t, m, "metricsConfig: {metricsTTL: 1m}")
 		for _, owner := range []string{"ends", "deleted"} {
 			running := sample("age", &v1alpha1.Gauge{}, 0, "of", owner)
 			running.RunningSince = time.Now()

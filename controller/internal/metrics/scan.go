@@ -12,8 +12,6 @@ import (
 	"sluice.dev/sluice/controller/semaphore"
 )
 
-const defaultScanInterval = 30 * time.Second
-
 // Counts is what one scan of the caches found.
 type Counts struct {
 	// Workflows are by phase. The empty phase counts as Pending.
@@ -54,7 +52,7 @@ func (m *Metrics) Scan(ctx context.Context, scan func() Counts) {
 
 func (m *Metrics) awaitNextScan(ctx context.Context, last time.Time) {
 	for {
-		interval := cmp.Or(m.settings.Load().ScanInterval, defaultScanInterval)
+		interval := m.settings.Load().Sluice.MetricsScanInterval.Duration
 		select {
 		case <-m.reconfigure:
 		case <-time.After(time.Until(last.Add(interval))):
