@@ -2,7 +2,6 @@ package lockstatus
 
 import (
 	"encoding/json"
-	"fmt"
 	"slices"
 
 	"sluice.dev/sluice/controller/semaphore"
@@ -60,29 +59,3 @@ func (c claimList) size() int {
 }
 
 func validWeight(weight int) int { return min(max(weight, 1), semaphore.MaxLimit) }
-
-// EncodeHeld returns the text by which a pod records the holdings that it runs under: its own, its
-// ancestors' and its workflow's. They outlive a deleted workflow that way. It is empty for none.
-func EncodeHeld(held []semaphore.Request) string {
-	if len(held) == 0 {
-		return ""
-	}
-	byNode := make(map[string]claimList, len(held))
-	for _, request := range held {
-		byNode[request.Node] = request.Claims
-	}
-	text, _ := json.Marshal(byNode) // Strings and numbers always encode.
-	return string(text)
-}
-
-// DecodeHeld is the inverse of [EncodeHeld]. The result is sorted by node.
-func DecodeHeld(text string) ([]semaphore.Request, error) {
-	if text == "" {
-		return nil, nil
-	}
-	var byNode map[string]claimList
-	if err := json.Unmarshal([]byte(text), &byNode); err != nil {
-		return nil, fmt.Errorf("reading a pod's locks: %w", err)
-	}
-	return sortedRequests(byNode), nil
-}

@@ -198,17 +198,9 @@ func requests(wf *v1alpha1.Workflow, byNode, held map[string]claimList) []semaph
 }
 
 func enclosingHolder(wf *v1alpha1.Workflow, node *v1alpha1.NodeStatus, held map[string]claimList) string {
-	for range len(wf.Status.Nodes) { // A status edited by hand may hold a loop.
-		if node = wf.Status.Nodes[node.BoundaryID]; node == nil {
-			break
-		}
-		if held[node.ID] != nil {
-			return node.ID
-		}
-		if attempt := strings.LastIndexByte(node.Name, '('); attempt > 0 && node.NodeFlag != nil && node.NodeFlag.Retried {
-			if retry := v1alpha1.NodeID(wf.Name, node.Name[:attempt]); held[retry] != nil {
-				return retry
-			}
+	for id := range enclosing(wf, node) {
+		if held[id] != nil {
+			return id
 		}
 	}
 	return ""

@@ -1,0 +1,238 @@
+package semaphore
+
+import "slices"
+
+// grant is what a request has been given.
+type grant struct {
+	needs []need
+	// borrowed is, for each need, the slots that came from the workflow's own unstored releases. It may be nil.
+	borrowed []int
+	// proposed means that the pending write records this reservation.
+	proposed bool
+}
+
+// unsettled is what the next write of a workflow changes.
+type unsettled struct {
+	reserved  []*request
+	releasing []*request
+	// credit is the slots being released that are not lent yet.
+	credit map[*lock]int
+}
+
+func (w *workflow) pending() *unsettled {
+	if w.unsettled == nil {
+		w.unsettled = &unsettled{}
+	}
+	return w.unsettled
+}
+
+// credit returns the slots of a lock that only this workflow may take for now.
+func (w *workflow) credit(k *lock) int {
+	if w.unsettled == nil {
+		return 0
+	}
+	return w.unsettled.credit[k]
+}
+
+func (w *workflow) addCredit(k *lock, slots int) {
+	pending := w.pending()
+	if pending.credit == nil {
+		pending.credit = map[*lock]int{}
+	}
+	pending.credit[k] += slots
+}
+
+// markProposed tells the reservations that the next write records from those that are made while it is on its way.
+func (w *workflow) markProposed() {
+	if w.unsettled != nil {
+		for _, r := range w.unsettled.reserved {
+			r.proposed = true
+		}
+	}
+}
+
+// reserve grants a waiter its slots.
+func (l *Ledger) reserve(r *request) {
+	w, needs := r.workflow, r.batch.needs
+	l.wake(w)
+	if r != w.ticket {
+		l.dequeue(r)
+		l.occupy(r, needs, reserved)
+		for i, n := range needs {
+			if loan := min(n.weight, w.credit(n.lock)); loan > 0 {
+				r.borrow(i, loan)
+			}
+		}
+		w.pending().reserved = append(w.pending().reserved, r)
+	}
+	l.seatWorkflow(w, placeReserved)
+}
+
+func (r *request) borrow(need, slots int) {
+	if r.borrowed == nil {
+		r.borrowed = make([]int, len(r.needs))
+	}
+	k := r.needs[need].lock
+	r.borrowed[need] = slots
+	r.workflow.addCredit(k, -slots)
+	k.used -= slots
+}
+
+// repay turns a reservation's loans back into credit.
+func (r *request) repay() {
+	for i, slots := range r.borrowed {
+		k := r.needs[i].lock
+		r.workflow.addCredit(k, slots)
+		k.used += slots
+	}
+	r.borrowed = nil
+}
+
+func (l *Ledger) occupy(r *request, needs []need, as state) {
+	r.state, r.grant = as, &grant{needs: needs}
+	l.use(needs, 1)
+	for _, n := range needs {
+		n.lock.used += n.weight
+		n.lock.holders.add(r)
+	}
+	l.count(r, 1)
+}
+
+// vacate frees a request's slots. It must have been counted out already.
+func (l *Ledger) vacate(r *request) {
+	for _, n := range r.needs {
+		n.lock.used -= n.weight
+		delete(n.lock.holders, r)
+		l.touch(n.lock)
+	}
+	l.use(r.needs, -1)
+	l.unpin(r)
+	r.grant = nil
+}
+
+// count adds a grant to its workflow and its shares, or takes it off.
+func (l *Ledger) count(r *request, sign int) {
+	r.workflow.granted += sign
+	for _, n := range r.needs {
+		l.charge(n.lock, &r.workflow.Workflow, sign*n.weight)
+	}
+	l.edit(r.workflow)
+}
+
+// withdraw ends a request that no stored status records as a holder.
+func (l *Ledger) withdraw(r *request) {
+	l.edit(r.workflow)
+	switch r.state {
+	case waiting:
+		l.dequeue(r)
+	case reserved:
+		r.repay()
+		l.count(r, -1)
+		l.vacate(r)
+		pending := r.workflow.unsettled
+		pending.reserved = slices.DeleteFunc(pending.reserved, func(other *request) bool { return other == r })
+	}
+}
+
+// release begins the end of a stored holding.
+func (l *Ledger) release(r *request) {
+	w := r.workflow
+	r.state = releasing
+	l.count(r, -1)
+	for _, n := range r.needs {
+		w.addCredit(n.lock, n.weight)
+	}
+	w.pending().releasing = append(w.pending().releasing, r)
+}
+
+// keep undoes a release. Grants that borrowed from any release of the workflow wait again.
+func (l *Ledger) keep(r *request) {
+	w := r.workflow
+	l.recallLoans(w)
+	l.hold(r)
+	w.unsettled.releasing = slices.DeleteFunc(w.unsettled.releasing, func(other *request) bool { return other == r })
+}
+
+func (l *Ledger) hold(r *request) {
+	r.state = held
+	l.count(r, 1)
+	for _, n := range r.needs {
+		r.workflow.addCredit(n.lock, -n.weight)
+	}
+}
+
+func (l *Ledger) recallLoans(w *workflow) {
+	for _, r := range slices.Backward(slices.Clone(w.unsettled.reserved)) {
+		if r.borrowed != nil {
+			l.withdraw(r)
+			l.enqueue(r)
+			l.wake(w)
+		}
+	}
+}
+
+// commit applies a write that landed.
+func (l *Ledger) commit(w *workflow) {
+	if pending := w.unsettled; pending != nil {
+		pending.reserved = slices.DeleteFunc(pending.reserved, func(r *request) bool {
+			r.repay()
+			if r.proposed {
+				r.state = held
+				l.call.effects.Granted = append(l.call.effects.Granted, r.Request)
+			}
+			return r.proposed
+		})
+		for _, r := range pending.releasing {
+			l.vacate(r)
+			delete(l.requests, requestKey{w, r.Node})
+		}
+		if len(pending.releasing) > 0 {
+			w.requests = slices.DeleteFunc(w.requests, func(r *request) bool { return r.state == releasing })
+		}
+		w.clearReleases()
+	}
+	if w.place == placeReserved {
+		w.place = placeStored
+	}
+	l.leaveIfIdle(w)
+}
+
+// rollBack applies a write that did not land. Reservations of free slots stay for the next attempt.
+func (l *Ledger) rollBack(w *workflow) {
+	pending := w.unsettled
+	if pending == nil {
+		return
+	}
+	l.recallLoans(w)
+	for _, r := range pending.releasing {
+		l.hold(r)
+	}
+	for _, r := range pending.reserved {
+		r.proposed = false
+	}
+	w.clearReleases()
+}
+
+func (w *workflow) clearReleases() {
+	w.unsettled.releasing, w.unsettled.credit = nil, nil
+	if len(w.unsettled.reserved) == 0 {
+		w.unsettled = nil
+	}
+}
+
+func (l *Ledger) restoreHolding(w *workflow, asked Request) {
+	r := l.requests[requestKey{w, asked.Node}]
+	switch {
+	case r == nil:
+		r = l.newRequest(w, asked)
+	case r.state == held:
+		return
+	case r.state == releasing:
+		l.keep(r)
+		return
+	default:
+		l.withdraw(r)
+		r.Request, r.replacedBy = asked, nil
+	}
+	l.occupy(r, l.needs(asked.Claims), held)
+}

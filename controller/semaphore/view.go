@@ -1,0 +1,130 @@
+package semaphore
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+)
+
+// Usage is the figures of one lock.
+type Usage struct {
+	Lock Name
+	// Limit is the number of slots. It means nothing unless HasLimit is set.
+	Limit    int
+	HasLimit bool
+	// Held counts slots, so a holder counts as its weight.
+	Held int
+	// Waiting counts requests.
+	Waiting int
+}
+
+// Lock is one lock with all who use it.
+type Lock struct {
+	Usage
+
+	// Problem says why there is no limit, as a phrase that follows the ConfigMap's name.
+	Problem   string
+	FairShare FairShare
+	Holders   []Entry
+	// Waiters is in the order in which they are served if no other lock stops them.
+	Waiters []Entry
+}
+
+// Entry is one request for a lock.
+type Entry struct {
+	Workflow Ref
+	Node     string
+	Priority int32
+	Weight   int
+	Since    time.Time
+	// Share is the group that it counts to under fair share.
+	Share string
+	// Standing is as of now, unlike [Ledger.Standing], which holds a waiter's message still.
+	Standing Standing
+}
+
+// Usage returns the figures of every lock in use, by name.
+func (l *Ledger) Usage() []Usage {
+	all := make([]Usage, 0, len(l.locks))
+	for _, k := range l.locks {
+		all = append(all, k.usage())
+	}
+	slices.SortFunc(all, func(a, b Usage) int { return cmp.Compare(a.Lock, b.Lock) })
+	return all
+}
+
+// Locks returns every lock in use, by name. It sorts all waiters, so it is not for a hot path.
+func (l *Ledger) Locks() []Lock {
+	all := make([]Lock, 0, len(l.locks))
+	for _, name := range slices.Sorted(maps.Keys(l.locks)) {
+		k := l.locks[name]
+		view := Lock{Usage: k.usage(), Problem: k.limit.problem, FairShare: k.fair}
+		for _, r := range k.sortedHolders() {
+			view.Holders = append(view.Holders, k.entry(r, r.needs, Standing{Granted: true}))
+		}
+		for _, r := range k.sortedWaiters() {
+			standing := l.currentNotice(r).standing()
+			standing.Deadlock = r.batch.deadlock
+			view.Waiters = append(view.Waiters, k.entry(r, r.batch.needs, standing))
+		}
+		all = append(all, view)
+	}
+	return all
+}
+
+func (k *lock) usage() Usage {
+	usage := Usage{Lock: k.name, Limit: k.limit.slots, HasLimit: k.limit.state == limitSet, Held: k.used}
+	for n := range k.lines {
+		for b := range n.batches() {
+			usage.Waiting += b.count
+		}
+	}
+	return usage
+}
+
+func (k *lock) entry(r *request, needs []need, standing Standing) Entry {
+	w := r.workflow
+	return Entry{
+		Workflow: w.ref(), Node: r.Node, Priority: w.Priority, Weight: weightOn(needs, k),
+		Since: r.Since, Share: k.fair.group(&w.Workflow), Standing: standing,
+	}
+}
+
+func (k *lock) sortedHolders() []*request { return slices.SortedFunc(maps.Keys(k.holders), compareRank) }
+
+func (k *lock) sortedWaiters() []*request {
+	var all []*request
+	for _, b := range k.batches() {
+		for r := b.head; r != nil; r = r.next {
+			all = append(all, r)
+		}
+	}
+	slices.SortFunc(all, compareRank)
+	if k.isFair() {
+		k.interleave(all)
+	}
+	return all
+}
+
+// interleave orders ranked waiters as the shares would take turns if each kept what it got.
+func (k *lock) interleave(ranked []*request) {
+	type position struct {
+		used   int
+		served uint64
+	}
+	positions := make(map[*request]position, len(ranked))
+	taken := map[*share]int{}
+	for _, r := range ranked {
+		s := k.shares[k.fair.group(&r.workflow.Workflow)]
+		if r.batch.line.front == r {
+			positions[r] = position{used: -1}
+			continue
+		}
+		positions[r] = position{used: s.used + taken[s], served: s.served}
+		taken[s] += weightOn(r.batch.needs, k)
+	}
+	slices.SortStableFunc(ranked, func(a, b *request) int {
+		return cmp.Or(positions[a].used-positions[b].used, cmp.Compare(positions[a].served, positions[b].served))
+	})
+}
