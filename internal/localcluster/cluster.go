@@ -21,7 +21,6 @@ import (
 	"k8s.io/client-go/rest"
 
 	"sluice.dev/sluice/internal/localcluster/tether"
-	"sluice.dev/sluice/manifests"
 )
 
 // Options configure a cluster. The zero value is ready to use.
@@ -107,11 +106,9 @@ func (c *Cluster) connect() (err error) {
 	return err
 }
 
-func (c *Cluster) populate(ctx context.Context, crds fs.FS) (err error) {
+func (c *Cluster) populate(ctx context.Context, crds fs.FS) error {
 	if crds == nil {
-		if crds, err = fs.Sub(manifests.FS, "crds"); err != nil {
-			return err
-		}
+		crds = sluiceCRDs()
 	}
 	if err := c.installCRDs(ctx, crds); err != nil {
 		return err

@@ -8,14 +8,39 @@ import (
 	"slices"
 
 	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
+
+	"sluice.dev/sluice/manifests"
 )
 
 var crdResource = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
+
+func sluiceCRDs() fs.FS {
+	crds, _ := fs.Sub(manifests.FS, "crds") // Sub fails only for a malformed name.
+	return crds
+}
+
+// EnsureCRDs creates those of Sluice's CRDs that a cluster lacks, and leaves the others as they are.
+func (c *Client) EnsureCRDs(ctx context.Context) error {
+	crds, err := readCRDs(sluiceCRDs())
+	if err != nil {
+		return err
+	}
+	for _, crd := range crds {
+		if _, err := c.Dynamic.Resource(crdResource).Create(ctx, crd, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
+			return fmt.Errorf("installing CRD %s: %w", crd.GetName(), err)
+		}
+		if err := retryStep(ctx, crd, c.probe); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 // installCRDs returns when every CRD in files is served at full speed.
 func (c *Cluster) installCRDs(ctx context.Context, files fs.FS) error {
@@ -58,15 +83,20 @@ func (c *Cluster) installCRD(ctx context.Context, crd *unstructured.Unstructured
 	if _, err := c.Dynamic.Resource(crdResource).Create(ctx, crd, metav1.CreateOptions{}); err != nil {
 		return err
 	}
-	for _, step := range []func(context.Context, *unstructured.Unstructured) error{c.backdate, c.probe} {
-		var last error
-		err := wait.PollUntilContextTimeout(ctx, startPoll, startTimeout, true, func(ctx context.Context) (bool, error) {
-			last = step(ctx, crd)
-			return last == nil, nil
-		})
-		if err != nil {
-			return fmt.Errorf("%w: %w", err, last)
-		}
+	if err := retryStep(ctx, crd, c.backdate); err != nil {
+		return err
+	}
+	return retryStep(ctx, crd, c.probe)
+}
+
+func retryStep(ctx context.Context, crd *unstructured.Unstructured, step func(context.Context, *unstructured.Unstructured) error) error {
+	var last error
+	err := wait.PollUntilContextTimeout(ctx, startPoll, startTimeout, true, func(ctx context.Context) (bool, error) {
+		last = step(ctx, crd)
+		return last == nil, nil
+	})
+	if err != nil {
+		return fmt.Errorf("%w: %w", err, last)
 	}
 	return nil
 }
@@ -83,7 +113,7 @@ func (c *Cluster) backdate(ctx context.Context, crd *unstructured.Unstructured) 
 }
 
 // probe fails until a CRD is discoverable and its watch cache, which the first request starts, is filled.
-func (c *Cluster) probe(ctx context.Context, crd *unstructured.Unstructured) error {
+func (c *Client) probe(ctx context.Context, crd *unstructured.Unstructured) error {
 	group, _, _ := unstructured.NestedString(crd.Object, "spec", "group")
 	plural, _, _ := unstructured.NestedString(crd.Object, "spec", "names", "plural")
 	resource, err := c.mapper.ResourceFor(schema.GroupVersionResource{Group: group, Resource: plural})

@@ -42,7 +42,7 @@ func Wait[T Object, L runtime.Object](t testing.TB, what string, resource Resour
 	defer cancel()
 	objects, err := until(ctx, resource, selector, done)
 	if err != nil {
-		t.Fatalf("waiting for %s: %v\nlast seen (%d objects):\n%s", what, err, len(objects), describe(objects))
+		t.Fatalf("waiting for %s: %v\nlast seen (%d objects):\n%s", what, err, len(objects), Describe(objects...))
 	}
 	return objects
 }
@@ -132,7 +132,8 @@ func byName[T Object](a, b T) int {
 	return strings.Compare(cache.MetaObjectToName(a).String(), cache.MetaObjectToName(b).String())
 }
 
-func describe[T Object](objects []T) string {
+// Describe returns objects as YAML for a failure message, cut to a readable length.
+func Describe[T Object](objects ...T) string {
 	var text strings.Builder
 	for _, object := range objects {
 		if text.Len() > maxStateBytes {
