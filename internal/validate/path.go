@@ -12,6 +12,8 @@ type path struct {
 	index  int
 	// object is set at the root of a referenced object.
 	object string
+	// verbatim means that name is a path itself.
+	verbatim bool
 }
 
 const notIndexed = -1
@@ -19,6 +21,14 @@ const notIndexed = -1
 func rootPath(name string) *path { return &path{name: name, index: notIndexed} }
 
 func (p *path) field(name string) *path { return &path{parent: p, name: name, index: notIndexed} }
+
+// below continues with a path that another package has worded.
+func (p *path) below(rest string) *path {
+	if rest == "" {
+		return p
+	}
+	return &path{parent: p, name: rest, index: notIndexed, verbatim: true}
+}
 
 func (p *path) at(index int) *path { return &path{parent: p, index: index} }
 
@@ -32,6 +42,8 @@ func (p *path) String() string {
 	switch {
 	case p.index != notIndexed:
 		return parent + "[" + strconv.Itoa(p.index) + "]"
+	case p.verbatim:
+		return strings.TrimPrefix(parent+"."+clip(p.name), ".")
 	case p.name == "" || strconv.Quote(p.name) != `"`+p.name+`"` || strings.Contains(p.name, " "):
 		return parent + "[" + strconv.Quote(clip(p.name)) + "]"
 	case strings.ContainsAny(p.name, ".[]"):

@@ -21,6 +21,8 @@ type Problem struct {
 	Suggestion string `json:"suggestion,omitempty"`
 	// Unsupported means that Argo has the feature and Sluice does not.
 	Unsupported bool `json:"unsupported,omitempty"`
+	// Unsupplied means that an argument has no value, which `argo submit -p` can still give it.
+	Unsupplied bool `json:"-"`
 }
 
 func (p Problem) String() string {
@@ -51,13 +53,6 @@ func (ps Problems) Error() string {
 		texts = append(texts, fmt.Sprintf("and %d more", len(ps)-shown))
 	}
 	return strings.Join(texts, "; ")
-}
-
-func (ps Problems) orNil() error {
-	if len(ps) == 0 {
-		return nil
-	}
-	return ps
 }
 
 // clip shortens a user's text for a message.

@@ -1,0 +1,185 @@
+package validate
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"sluice.dev/sluice/internal/suggest"
+	"sluice.dev/sluice/internal/template"
+)
+
+// scope is the place that a tag stands in.
+type scope struct {
+	template *callee
+	// outer is the scope of the step that holds an inline template, depth levels up from a named one.
+	outer *scope
+	depth int
+
+	siblings *siblings
+	graph    *graph
+	// member is nil outside a step or a task.
+	member *member
+	inHook bool
+}
+
+// tags checks every tag in a value.
+func tags[T any](c *checker, at *path, value T, s *scope) {
+	template.Walk(value, func(field, text string) {
+		for i, tag := range template.Tags(text) {
+			switch {
+			case c.full():
+				return
+			case tag.Expression:
+				c.expression(at.below(field), tag.Text)
+			case !tag.Nested && template.IsVariable(tag.Text):
+				c.variable(at.below(field), tag.Text, s)
+				// Like Argo, insist on the order only where an argument starts with the tag.
+				if i == 0 && strings.HasPrefix(field, "arguments.") && strings.HasPrefix(text, "{{tasks.") || strings.HasSuffix(tag.Text, ".status") {
+					s.noteRead(at.below(field), tag.Text)
+				}
+			}
+		}
+	})
+}
+
+func (c *checker) variable(at *path, name string, s *scope) {
+	if output, ok := strings.CutPrefix(name, globalOutputPrefix); ok {
+		c.globals.outputReads = append(c.globals.outputReads, outputRead{at, output})
+		return
+	}
+	if strings.HasPrefix(name, "workflow.outputs.artifacts.") {
+		c.refuse(true, at, "", lacksArtifact, useVolumes)
+		return
+	}
+	for inner := s; inner != nil; inner = inner.outer {
+		if inner.has(name) {
+			return
+		}
+	}
+	if !c.globals.has(name) {
+		c.unresolved(at, name, slices.Concat(c.globals.names(), s.names(name)))
+	}
+}
+
+func (c *checker) unresolved(at *path, name string, known []string) {
+	var suggestion string
+	if near := suggest.Nearest(name, known); near != "" {
+		suggestion = "did you mean {{" + near + "}}?"
+	}
+	c.add(at, fmt.Sprintf("failed to resolve {{%s}}", clip(name)), suggestion)
+}
+
+func (s *scope) noteRead(at *path, name string) {
+	if s.graph == nil || s.member == nil || s.inHook {
+		return
+	}
+	name, ok := strings.CutPrefix(name, "tasks.")
+	name, _, _ = strings.Cut(name, ".")
+	if target := s.siblings.byName[name]; ok && target != nil {
+		s.graph.reads = append(s.graph.reads, read{at: at, reader: s.member.index, target: target.index})
+	}
+}
+
+func (s *scope) has(name string) bool {
+	root, rest, _ := strings.Cut(name, ".")
+	switch root {
+	case "inputs":
+		input, named := strings.CutPrefix(rest, "parameters.")
+		return named && s.template.inputs[input] || rest == "parameters" && len(s.template.inputs) > 0 ||
+			strings.HasPrefix(rest, "artifacts.") && len(s.template.Inputs.Artifacts) > 0
+	case "outputs":
+		return true // A template's metrics read its own outputs, whatever they turn out to be.
+	case "pod":
+		return rest == "name" && s.template.MainContainer() != nil
+	case "item":
+		return rest == "" || s.member != nil && s.member.hasItemKey(rest)
+	case "steps", "tasks":
+		return rest == "name" || s.siblings != nil && s.siblings.prefix == root && s.hasSibling(rest)
+	}
+	return false
+}
+
+func (s *scope) hasSibling(variable string) bool {
+	name, field, _ := strings.Cut(variable, ".")
+	sibling := s.siblings.byName[name]
+	switch {
+	case sibling == nil:
+		return s.siblings.computed
+	case s.graph != nil || s.member == nil || sibling.index < s.member.index:
+		return sibling.has(field)
+	}
+	return sibling == s.member && (field == "status" || s.inHook && sibling.has(field))
+}
+
+var nodeFields = []string{"id", "status", "startedAt", "finishedAt", "hostNodeName"}
+
+func (m *member) has(field string) bool {
+	t := m.callee
+	if t == nil || hasUnsupportedBody(t.Template) || slices.Contains(nodeFields, field) {
+		return true
+	}
+	if output, ok := strings.CutPrefix(field, "outputs.parameters."); ok {
+		return t.outputs[output]
+	}
+	switch field {
+	case "outputs.result", "exitCode":
+		return t.MainContainer() != nil
+	case "outputs.parameters":
+		return m.loops()
+	case "ip":
+		return isTrue(t.Daemon)
+	}
+	return strings.HasPrefix(field, "outputs.artifacts.") && len(t.Outputs.Artifacts) > 0
+}
+
+func (m *member) hasItemKey(key string) bool {
+	if m.itemKeys == nil {
+		m.itemKeys = map[string]bool{}
+		for _, item := range m.WithItems {
+			var object map[string]json.RawMessage
+			var list []json.RawMessage
+			if json.Unmarshal(item, &object) != nil && json.Unmarshal(item, &list) != nil {
+				continue
+			}
+			for key := range object {
+				m.itemKeys[key] = true
+			}
+			for i := range list {
+				m.itemKeys[fmt.Sprintf("[%d]", i)] = true
+			}
+		}
+	}
+	return m.WithParam != "" || m.itemKeys[key]
+}
+
+// names lists the variables that a mistyped one may have meant.
+func (s *scope) names(typed string) []string {
+	var names []string
+	add := func(prefix string, suffixes ...string) {
+		for _, suffix := range suffixes {
+			if s.has(prefix + suffix) {
+				names = append(names, prefix+suffix)
+			}
+		}
+	}
+	add("pod.", "name")
+	add("inputs.parameters.", sortedKeys(s.template.inputs)...)
+	if s.member != nil {
+		add("item.", sortedKeys(s.member.itemKeys)...)
+	}
+	if parts := strings.SplitN(typed, ".", 3); s.siblings != nil && len(parts) == 3 {
+		sibling := s.siblings.byName[parts[1]]
+		if sibling == nil {
+			sibling = s.siblings.byName[suggest.Nearest(parts[1], sortedKeys(s.siblings.byName))]
+		}
+		if sibling != nil && sibling.callee != nil {
+			prefix := s.siblings.prefix + "." + sibling.Name + "."
+			add(prefix, nodeFields...)
+			add(prefix, "exitCode", "outputs.result", "outputs.parameters")
+			add(prefix+"outputs.parameters.", sortedKeys(sibling.callee.outputs)...)
+		}
+	}
+	return names
+}

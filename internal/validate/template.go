@@ -1,0 +1,115 @@
+package validate
+
+import (
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/limits"
+)
+
+func hasChildren(t *v1alpha1.Template) bool { return t.Steps != nil || t.DAG != nil }
+
+func hasUnsupportedBody(t *v1alpha1.Template) bool {
+	return t.ContainerSet != nil || t.Resource != nil || t.Data != nil || t.HTTP != nil || t.Plugin != nil
+}
+
+// template checks a template. For an inline one, outer is the scope of its step.
+func (c *checker) template(t *callee, outer *scope) {
+	s := &scope{template: t, outer: outer}
+	if outer == nil {
+		c.refuseInTemplate(t.at, t.Template)
+	} else if s.depth = outer.depth + 1; s.depth >= limits.Depth {
+		c.add(t.at, fmt.Sprintf("is nested deeper than the limit of %d templates", limits.Depth), "")
+		return
+	}
+	c.sharedSettings(t.at, t.Template)
+	c.parameters(t.at.field("inputs"), t.Inputs.Parameters, func(*path, *v1alpha1.Parameter) {})
+	c.outputs(t)
+	c.memoize(t.at.field("memoize"), t.Memoize)
+
+	switch bodies := countSet(t.Container != nil, t.Script != nil, t.Steps != nil, t.DAG != nil, t.Suspend != nil, hasUnsupportedBody(t.Template)); {
+	case bodies == 0:
+		c.add(t.at, "has no type", "set one of container, script, steps, dag and suspend")
+	case bodies > 1:
+		c.add(t.at, "has several types", "keep one of container, script, steps, dag and suspend")
+	case hasChildren(t.Template):
+		c.fieldsFitType(t)
+		c.children(t, s)
+		tags(c, t.at.field("outputs"), &t.Outputs, s)
+	case !hasUnsupportedBody(t.Template):
+		c.fieldsFitType(t)
+		c.leaf(t, s)
+	}
+}
+
+func (c *checker) children(t *callee, s *scope) {
+	if t.DAG != nil {
+		c.dag(t, s)
+	} else {
+		c.steps(t, s)
+	}
+}
+
+func (c *checker) fieldsFitType(t *callee) {
+	forbid := func(set bool, field, types string) {
+		if set {
+			c.add(t.at.field(field), "is only valid in "+types+" templates", "")
+		}
+	}
+	noPod := t.MainContainer() == nil
+	forbid(noPod && t.Timeout != "", "timeout", "container and script")
+	forbid(noPod && t.PendingTimeout != "", "pendingTimeout", "container and script")
+	forbid(noPod && len(t.ResourceClaims) > 0, "resourceClaims", "container and script")
+	forbid(hasChildren(t.Template) && t.ActiveDeadlineSeconds != nil, "activeDeadlineSeconds", "container, script and suspend")
+	forbid(!hasChildren(t.Template) && t.Parallelism != nil, "parallelism", "steps and dag")
+}
+
+func (c *checker) leaf(t *callee, s *scope) {
+	switch {
+	case t.Container != nil:
+		c.container(t, "container", func(t *v1alpha1.Template) *corev1.Container { return t.Container })
+	case t.Script != nil:
+		c.container(t, "script", scriptContainer)
+	default:
+		c.duration(t.at.field("suspend").field("duration"), t.Suspend.Duration)
+	}
+	// An input's own value gives way to an argument, so its tags may never be read.
+	body := *t.Template
+	body.Inputs = v1alpha1.Inputs{}
+	tags(c, t.at, &body, s)
+}
+
+func scriptContainer(t *v1alpha1.Template) *corev1.Container {
+	if t.Script == nil {
+		return nil
+	}
+	return &t.Script.Container
+}
+
+func (c *checker) container(t *callee, field string, of func(*v1alpha1.Template) *corev1.Container) {
+	at := t.at.field(field)
+	hasImage := func(t *v1alpha1.Template) bool { return t != nil && of(t) != nil && of(t).Image != "" }
+	if !hasImage(t.Template) && !hasImage(c.templateDefaults) && !hasImage(t.from.spec.TemplateDefaults) {
+		c.add(at.field("image"), "is required", "")
+	}
+	mounted := map[string]bool{}
+	for i, mount := range of(t.Template).VolumeMounts {
+		if mounted[mount.MountPath] {
+			c.add(at.item("volumeMounts", i).field("mountPath"), fmt.Sprintf("%q is already mounted", clip(mount.MountPath)), "")
+		}
+		mounted[mount.MountPath] = true
+	}
+}
+
+func (c *checker) memoize(at *path, memoize *v1alpha1.Memoize) {
+	if memoize == nil {
+		return
+	}
+	c.required(at.field("key"), memoize.Key)
+	c.duration(at.field("maxAge"), memoize.MaxAge)
+	if cache := memoize.Cache; cache == nil || cache.ConfigMap == nil || cache.ConfigMap.Name == "" {
+		c.add(at.below("cache.configMap.name"), "is required", "")
+	}
+}
