@@ -175,3 +175,6 @@ func excerpt(text string) string {
 	}
 	return strings.ToValidUTF8(text[:most], "") + "…"
 }
+
+// Span returns where the tag lies in its text, braces included.
+func (t Tag) Span() (start, end int) { return t.start, t.end }

@@ -1,0 +1,142 @@
+package engine
+
+import (
+	"slices"
+	"time"
+
+	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/controller/semaphore"
+	"sluice.dev/sluice/internal/lockstatus"
+)
+
+const messagePostponed = semaphore.MessagePostponed
+
+// demand gathers Plan.Demand during the walk.
+type demand struct {
+	requests []semaphore.Request
+	// busy means that something other than a wait for a lock is under way.
+	busy bool
+	// moved means that a lock is taken, given up or first waited for in this version.
+	moved bool
+	// incomplete means that some of the unfinished work could not be walked.
+	incomplete bool
+	lingering  int
+	deadlock   string
+
+	// contended means that some request is known to wait.
+	contended bool
+	// askedPods and askedChildren count the new requests, each of which may soon need room.
+	askedPods     int64
+	askedChildren map[string]int64
+}
+
+// waiter is a request that is listed only if there is still room for it when the walk is over.
+type waiter struct {
+	call  *call
+	since time.Time
+	isNew bool
+}
+
+func (d *demand) ask(request semaphore.Request) {
+	d.requests = append(d.requests, request)
+	d.busy = true
+}
+
+func (d *demand) note(standing Standing) {
+	if d.deadlock == "" && standing.Deadlock != "" {
+		d.deadlock = deadlockMessage(standing)
+	}
+}
+
+func (p *pass) request(c *call, since time.Time) semaphore.Request {
+	request := semaphore.Request{Node: c.id, Claims: c.locks.Claims, Since: since}
+	for outer := c.boundary; outer != nil; outer = outer.boundary {
+		if outer.attempt > 0 {
+			outer = outer.owner
+		}
+		if len(outer.locks.Claims) > 0 {
+			request.Parent = outer.id
+			break
+		}
+	}
+	return request
+}
+
+// askFirstTime lists a request that the ledger has not seen. While the locks seem free, no more are listed than
+// could start; once one is known to wait, all are, since waiters take no room.
+func (p *pass) askFirstTime(c *call, since time.Time) {
+	d := &p.demand
+	if !d.contended {
+		if !p.hasRoom(c.boundary, d.askedPods, d.askedChildren[c.boundaryID()]) {
+			return
+		}
+		if d.askedChildren == nil {
+			d.askedChildren = map[string]int64{}
+		}
+		d.askedPods++
+		d.askedChildren[c.boundaryID()]++
+	}
+	p.Memory.waiters = append(p.Memory.waiters, waiter{call: c, since: since, isNew: true})
+}
+
+func (p *pass) completeDemand() {
+	d := &p.demand
+	if d.incomplete || p.missedAPod() {
+		p.keepStoredHolders()
+	}
+	held := len(d.requests)
+	d.requests = slices.Grow(d.requests, len(p.Memory.waiters))
+	for _, w := range p.Memory.waiters {
+		if p.hasRoom(w.call.boundary, 0, 0) {
+			d.requests = append(d.requests, p.request(w.call, w.since))
+			// The place is kept until the answer is known, or a free lock would cost it.
+			d.busy = d.busy || w.isNew
+		}
+	}
+	clear(p.Memory.waiters)
+	p.Memory.waiters = p.Memory.waiters[:0]
+	onlyWaits := len(d.requests) > held
+	running := p.wf.Status.Phase == v1alpha1.WorkflowRunning
+	p.plan.Demand = semaphore.Demand{Requests: d.requests, Admission: d.busy || running && !onlyWaits}
+}
+
+func (p *pass) missedAPod() bool {
+	for id, pod := range p.Pods {
+		if node := p.node(id); node != nil && !node.Phase.Finished() && !p.walkedPods[id] && !pod.Stopped() {
+			return true
+		}
+	}
+	return false
+}
+
+// keepStoredHolders holds on to the locks of the unfinished work that the walk has not reached.
+func (p *pass) keepStoredHolders() {
+	listed := map[string]bool{}
+	for _, request := range p.demand.requests {
+		listed[request.Node] = true
+	}
+	for _, held := range lockstatus.Read(p.Workflow).Held {
+		if node := p.node(held.Node); !listed[held.Node] && (held.Node == "" || node != nil && !node.Phase.Finished()) {
+			p.demand.ask(held)
+		}
+	}
+}
+
+// NeedsAdmission reports whether a stored workflow has a place under the controller's and the namespace's
+// parallelism. Its nodes must be uncompressed.
+func NeedsAdmission(wf *v1alpha1.Workflow) bool {
+	if wf.Status.Phase != v1alpha1.WorkflowRunning {
+		return false
+	}
+	waits := false
+	for _, node := range wf.Status.Nodes {
+		switch {
+		case node.Phase.Finished():
+		case isParked(node) || node.Message == messagePostponed:
+			waits = true
+		case isWork(node) || node.Type == v1alpha1.NodeTypeRetry && node.Message != "":
+			return true
+		}
+	}
+	return !waits || len(lockstatus.Read(wf).Held) > 0
+}

@@ -1,0 +1,52 @@
+package engine
+
+import (
+	"fmt"
+
+	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/limits"
+)
+
+// maxNewBytes bounds the names and inputs that one pass may add. No API server would store as much.
+const maxNewBytes = 64 << 20
+
+// A node that ends with one of these errors halts its whole workflow, whose other branches would only run
+// into the same limit.
+var (
+	errTooDeep      = fmt.Errorf("Maximum recursion depth exceeded: templates may nest %d deep", limits.Depth) //nolint:staticcheck // Argo's message.
+	errTooManyNodes = fmt.Errorf("the workflow needs more than the limit of %d nodes", limits.Nodes)
+	errTooLarge     = fmt.Errorf("the names and inputs of the workflow's nodes are over the limit of %d MiB", maxNewBytes>>20)
+)
+
+func isLimitMessage(message string) bool {
+	return message == errTooDeep.Error() || message == errTooManyNodes.Error() || message == errTooLarge.Error()
+}
+
+// growth measures what a pass adds.
+type growth struct {
+	bytes int
+	// items counts the items of the unfinished loops.
+	items int
+}
+
+func (g *growth) add(node *v1alpha1.NodeStatus) {
+	g.bytes += len(node.Name) + len(node.DisplayName) + len(node.Message)
+	if node.Inputs != nil {
+		for _, input := range node.Inputs.Parameters {
+			g.bytes += len(input.Value.String())
+		}
+	}
+}
+
+// checkGrowth says why the call's node would be one too many.
+func (p *pass) checkGrowth(c *call) error {
+	switch {
+	case c.depth >= limits.Depth && !p.Settings.UnlimitedDepth:
+		return errTooDeep
+	case len(p.wf.Status.Nodes) >= limits.Nodes:
+		return errTooManyNodes
+	case p.growth.bytes > maxNewBytes:
+		return errTooLarge
+	}
+	return nil
+}
