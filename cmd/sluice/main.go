@@ -58,6 +58,7 @@ func newRootCommand(program string) *cobra.Command {
 		return fmt.Errorf("%w (see '%s --help')", err, cmd.CommandPath())
 	})
 	root.AddCommand(
+		newCheckCommand(),
 		newVersionCommand(),
 	)
 	return root

@@ -1,0 +1,136 @@
+package check
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/controller/semaphore"
+	"sluice.dev/sluice/internal/suggest"
+	"sluice.dev/sluice/internal/template"
+	"sluice.dev/sluice/internal/validate"
+)
+
+// use is a reference to a ConfigMap, for a limit or for a parameter.
+type use struct {
+	*corev1.ConfigMapKeySelector
+
+	field     string
+	namespace string
+	limit     bool
+	// required means that nothing stands in for a missing ConfigMap or key.
+	required bool
+}
+
+// uses gathers the references of one object whose ConfigMap is named outright.
+type uses struct {
+	namespace string
+	found     []use
+}
+
+func (o *object) uses() []use {
+	u := uses{namespace: o.Namespace}
+	switch {
+	case o.cron != nil:
+		u.spec("spec.workflowSpec", &o.cron.Spec.WorkflowSpec)
+	case o.workflow != nil:
+		u.spec("spec", &o.workflow.Spec)
+	}
+	return u.found
+}
+
+func (u *uses) add(found use) {
+	if found.ConfigMapKeySelector != nil && found.Name != "" && !template.HasTags(found.Name+found.namespace) {
+		found.required = found.required && (found.Optional == nil || !*found.Optional)
+		u.found = append(u.found, found)
+	}
+}
+
+func (u *uses) spec(at string, spec *v1alpha1.WorkflowSpec) {
+	u.locks(at, spec.Synchronization)
+	u.parameters(at+".arguments", spec.Arguments.Parameters)
+	u.template(at+".templateDefaults", spec.TemplateDefaults)
+	for i := range spec.Templates {
+		u.template(fmt.Sprintf("%s.templates[%d]", at, i), &spec.Templates[i])
+	}
+}
+
+func (u *uses) template(at string, t *v1alpha1.Template) {
+	if t == nil {
+		return
+	}
+	u.locks(at, t.Synchronization)
+	u.parameters(at+".inputs", t.Inputs.Parameters)
+	for i, group := range t.Steps {
+		for j := range group {
+			u.step(fmt.Sprintf("%s.steps[%d][%d]", at, i, j), &group[j])
+		}
+	}
+	if t.DAG != nil {
+		for i := range t.DAG.Tasks {
+			u.step(fmt.Sprintf("%s.dag.tasks[%d]", at, i), &t.DAG.Tasks[i].WorkflowStep)
+		}
+	}
+}
+
+func (u *uses) step(at string, step *v1alpha1.WorkflowStep) {
+	u.parameters(at+".arguments", step.Arguments.Parameters)
+	u.template(at+".inline", step.Inline)
+}
+
+func (u *uses) locks(at string, sync *v1alpha1.Synchronization) {
+	if sync == nil {
+		return
+	}
+	add := func(field string, ref *v1alpha1.SemaphoreRef) {
+		u.add(use{ref.ConfigMapKeyRef, at + ".synchronization." + field + ".configMapKeyRef", cmp.Or(ref.Namespace, u.namespace), true, true})
+	}
+	for i := range sync.Semaphores {
+		add(fmt.Sprintf("semaphores[%d]", i), &sync.Semaphores[i])
+	}
+	if sync.Semaphore != nil {
+		add("semaphore", sync.Semaphore)
+	}
+}
+
+func (u *uses) parameters(at string, parameters []v1alpha1.Parameter) {
+	for i, p := range parameters {
+		if from := p.ValueFrom; from != nil {
+			u.add(use{from.ConfigMapKeyRef, fmt.Sprintf("%s.parameters[%d].valueFrom.configMapKeyRef", at, i), u.namespace, false, from.Default == nil})
+		}
+	}
+}
+
+// checkConfigMapUses checks the limits that an object takes, and warns of whatever would make it wait.
+func (s *set) checkConfigMapUses(o *object) {
+	for _, u := range o.uses() {
+		warn := func(field, cause, suggestion string) {
+			o.report(Warning, validate.Problem{Field: u.field + field, Cause: cause, Suggestion: suggestion})
+		}
+		target := s.find(o, kindConfigMap, u.namespace, u.Name)
+		if target == nil && u.required && s.complete && !s.unlisted[kindConfigMap] && u.namespace != "" {
+			warn(".name", fmt.Sprintf("ConfigMap %s/%s does not exist, so the workflow will wait for it", u.namespace, u.Name), "")
+		}
+		if target == nil || target.configMap == nil {
+			continue
+		}
+		target.relevant = true
+		_, hasKey := target.configMap.Data[u.Key]
+		_, hasDefault := target.configMap.Annotations[semaphore.AnnotationDefaultLimit]
+		switch {
+		case !u.limit && target.configMap.Labels[v1alpha1.LabelConfigMapType] != v1alpha1.ConfigMapTypeParameter:
+			warn(".name", fmt.Sprintf("ConfigMap %q is not read for parameters", u.Name),
+				"label it "+v1alpha1.LabelConfigMapType+"="+v1alpha1.ConfigMapTypeParameter)
+		case u.limit && hasKey:
+			target.checkLimits(u.Key)
+		case hasKey || !u.required || template.HasTags(u.Key) || u.limit && hasDefault:
+		default:
+			warn(".key", fmt.Sprintf("ConfigMap %q has no key %q, so the workflow will wait for it", u.Name, u.Key),
+				suggest.DidYouMean(u.Key, slices.Collect(maps.Keys(target.configMap.Data))))
+		}
+	}
+}

@@ -1,0 +1,147 @@
+package check
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/merge"
+	"sluice.dev/sluice/internal/suggest"
+	"sluice.dev/sluice/internal/validate"
+)
+
+// manifest leaves the status unjudged, since a controller wrote it.
+type manifest[Spec any] struct {
+	metav1.TypeMeta `json:",inline"`
+
+	Metadata metav1.ObjectMeta `json:"metadata"`
+	Spec     Spec              `json:"spec"`
+	Status   v1alpha1.Opaque   `json:"status"`
+}
+
+func (o *object) decode() {
+	o.relevant = true
+	if o.Kind == kindCron {
+		var m manifest[v1alpha1.CronWorkflowSpec]
+		if !o.refuse(validate.Decode(o.JSON, &m)) {
+			o.cron = &v1alpha1.CronWorkflow{ObjectMeta: m.Metadata, Spec: m.Spec}
+			o.checkNames()
+		}
+		return
+	}
+	var m manifest[v1alpha1.WorkflowSpec]
+	if o.refuse(validate.Decode(o.JSON, &m)) {
+		return
+	}
+	o.workflow = &v1alpha1.Workflow{ObjectMeta: m.Metadata, Spec: m.Spec}
+	o.checkNames()
+	if m.Status != nil && json.Unmarshal(m.Status, &o.workflow.Status) != nil {
+		o.refuse(validate.DecodeAt("status", m.Status, &o.workflow.Status))
+	}
+	if o.workflow.Status.OffloadNodeStatusVersion != "" {
+		o.report(Error, validate.Problem{
+			Field: "status.offloadNodeStatusVersion", Cause: "nodes kept in a database are not supported",
+			Suggestion: "let it finish under Argo", Unsupported: true,
+		})
+	}
+}
+
+// checkNames does what the API server would, for an object that has not been there yet.
+func (o *object) checkNames() {
+	const rule = "must consist of lower-case letters, digits, '-' and '.', and start and end with a letter or digit"
+	switch {
+	case o.Name == "" && o.GenerateName == "":
+		o.report(Error, validate.Problem{Field: "metadata.name", Cause: "is required, unless generateName is set"})
+	case o.Name != "" && len(apivalidation.NameIsDNSSubdomain(o.Name, false)) > 0:
+		o.report(Error, validate.Problem{Field: "metadata.name", Cause: rule})
+	case o.GenerateName != "" && len(apivalidation.NameIsDNSSubdomain(o.GenerateName, true)) > 0:
+		o.report(Error, validate.Problem{Field: "metadata.generateName", Cause: rule})
+	}
+	if o.Namespace != "" && len(apivalidation.ValidateNamespaceName(o.Namespace, false)) > 0 {
+		o.report(Error, validate.Problem{Field: "metadata.namespace", Cause: "must consist of at most 63 lower-case letters, digits and '-'"})
+	}
+}
+
+func (s *set) validate(o *object) {
+	// Defaults that cannot be read are reported on their ConfigMap.
+	defaults, _ := s.defaults.For(o.Namespace, s.config)
+	resolver := &resolver{set: s, from: o, used: map[string]*object{}}
+	mode := s.config.WorkflowRestrictions.TemplateReferencing
+	var err error
+	switch {
+	case o.cron != nil:
+		o.refuse(merge.Restrict(&o.cron.Spec.WorkflowSpec, mode))
+		err = validate.CronWorkflow(o.cron, defaults, resolver)
+	case o.Kind != kindWorkflow:
+		err = validate.WorkflowTemplate(&o.workflow.ObjectMeta, &o.workflow.Spec, defaults, resolver)
+	case o.workflow.Status.Phase != "":
+		err = validate.Workflow(o.workflow, resolver)
+	default:
+		o.refuse(merge.Restrict(&o.workflow.Spec, mode))
+		err = validate.Unmerged(o.workflow, defaults, resolver)
+	}
+	problems, _ := errors.AsType[validate.Problems](err)
+	for _, problem := range problems {
+		owner := resolver.used[problem.Object]
+		switch {
+		case problem.Unsupplied && o.File != "":
+			problem.Suggestion = "it is refused unless it is given on submission, as with argo submit -p"
+			o.report(Warning, problem)
+		case owner != nil && owner.File != "":
+			o.findings = append(o.findings, Finding{Severity: Error, File: owner.File, Line: owner.Line(problem.Field), Problem: problem})
+		default:
+			o.report(Error, problem)
+		}
+	}
+}
+
+// resolver finds the templates that one object refers to.
+type resolver struct {
+	*set
+
+	from *object
+	// used holds what was found, by [validate.Problem.Object].
+	used map[string]*object
+}
+
+var errNotGiven = errors.New("the template is not among the objects that are checked")
+
+func (r *resolver) Template(name string, cluster bool) (*v1alpha1.WorkflowSpec, string, error) {
+	kind, namespace := kindTemplate, r.from.Namespace
+	if cluster {
+		kind, namespace = kindClusterTemplate, ""
+	}
+	found := r.find(r.from, kind, namespace, name)
+	// What a ClusterWorkflowTemplate's references mean depends on the namespace of each workflow that uses it.
+	certain := r.complete && !r.unlisted[kind] && (cluster || r.from.Kind != kindClusterTemplate)
+	switch {
+	case found != nil && found.workflow != nil:
+		r.used[kind+"/"+name] = found
+		return &found.workflow.Spec, "", nil
+	case found != nil:
+		return nil, fmt.Sprintf("%s %q is malformed", kind, name), nil
+	case certain:
+		return nil, fmt.Sprintf("%s %q not found", kind, name), nil
+	}
+	suggestion := suggest.DidYouMean(name, r.names(kind))
+	if suggestion == "" && !r.complete {
+		suggestion = "pass its file too"
+	}
+	r.from.report(Warning, validate.Problem{
+		Cause: fmt.Sprintf("%s %q is not at hand, so its use was not checked", kind, name), Suggestion: suggestion,
+	})
+	return nil, "", errNotGiven
+}
+
+func (s *set) names(kind string) (names []string) {
+	for key := range s.byName {
+		if key.kind == kind {
+			names = append(names, key.name)
+		}
+	}
+	return names
+}
