@@ -62,6 +62,12 @@ func (m *Metrics) check(r *findings) {
 		r.refuse("metricsConfig.path", `must start with "/"`, "")
 	}
 	r.oneOf("metricsConfig.temporality", m.Temporality, "", "Cumulative", "Delta")
+	for _, name := range slices.Sorted(maps.Keys(m.Modifiers)) {
+		buckets := m.Modifiers[name].HistogramBuckets
+		if !slices.IsSorted(buckets) || len(slices.Compact(slices.Clone(buckets))) < len(buckets) {
+			r.refuse("metricsConfig.modifiers."+name+".histogramBuckets", "must be in rising order", "")
+		}
+	}
 }
 
 func (s *Sluice) check(r *findings) {

@@ -128,7 +128,7 @@ type Metrics struct {
 	DisableLegacy bool                      `json:"disableLegacy"`
 }
 
-// MetricModifier changes one metric. Only Disabled is honoured.
+// MetricModifier changes one metric.
 type MetricModifier struct {
 	Disabled           bool      `json:"disabled"`
 	DisabledAttributes []string  `json:"disabledAttributes"`

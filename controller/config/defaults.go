@@ -2,8 +2,10 @@ package config
 
 import (
 	"reflect"
+	"strings"
 
 	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/validate"
 )
 
 const defaultsKey = "workflowDefaults"
@@ -55,6 +57,12 @@ func checkDefaults(r *findings, defaults *v1alpha1.Workflow) (archivesLogs bool)
 	}
 	if !reflect.ValueOf(defaults.Status).IsZero() {
 		r.refuse(defaultsKey+".status", "cannot have a default", "")
+	}
+	if err := validate.Defaults(defaults); err != nil {
+		for _, problem := range problemsOf("", err) {
+			problem.Field = strings.TrimSuffix(r.root+"."+defaultsKey+"."+problem.Field, ".")
+			r.problems = append(r.problems, problem)
+		}
 	}
 	return archivesLogs
 }

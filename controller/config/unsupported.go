@@ -83,15 +83,6 @@ func (c *Config) warnUnsupported(r *findings) {
 			r.lacks(setting.field, setting.effect)
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(c.Metrics.Modifiers)) {
-		modifier, field := c.Metrics.Modifiers[name], "metricsConfig.modifiers."+name
-		if len(modifier.DisabledAttributes) > 0 {
-			r.lacks(field+".disabledAttributes", "the metric keeps its labels")
-		}
-		if len(modifier.HistogramBuckets) > 0 {
-			r.lacks(field+".histogramBuckets", "the metric keeps its buckets")
-		}
-	}
 	for _, field := range otherFields(c.Executor, "name", "image", "imagePullPolicy", "resources", "securityContext", "env") {
 		r.lacks("executor."+field, "the executor is copied in by an init container, and has no container of its own")
 	}

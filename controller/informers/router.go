@@ -38,7 +38,9 @@ const (
 	Unreadable
 )
 
-func (p Presence) String() string { return [...]string{"Unknown", "Present", "Absent", "Unreadable"}[p] }
+func (p Presence) String() string {
+	return [...]string{"Unknown", "Present", "Absent", "Unreadable"}[p]
+}
 
 // State is the state of one ConfigMap.
 type State struct {

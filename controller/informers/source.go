@@ -99,7 +99,7 @@ func (s *source[T]) watch(ctx context.Context, options metav1.ListOptions) (watc
 		return nil, err
 	}
 	options.Watch = true
-	stream, err := s.options.API.Watch(ctx, s.namespace, s.selected(options))
+	stream, err := s.open(ctx, s.selected(options))
 	streamsState := options.SendInitialEvents != nil
 	switch {
 	case err == nil:
@@ -113,6 +113,29 @@ func (s *source[T]) watch(ctx context.Context, options metav1.ListOptions) (watc
 	default:
 		return nil, s.failed("watch", err)
 	}
+}
+
+// open ties a watch to ctx only until it is established. From then on the reflector stops it, and does not
+// take the end of ctx for a broken stream.
+func (s *source[T]) open(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	detached, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer context.AfterFunc(ctx, cancel)()
+	stream, err := s.options.API.Watch(detached, s.namespace, options)
+	if err != nil {
+		cancel()
+		return nil, err
+	}
+	return cancelOnStop{stream, cancel}, nil
+}
+
+type cancelOnStop struct {
+	watch.Interface
+	cancel context.CancelFunc
+}
+
+func (w cancelOnStop) Stop() {
+	w.cancel()
+	w.Interface.Stop()
 }
 
 func (s *source[T]) selected(options metav1.ListOptions) metav1.ListOptions {
