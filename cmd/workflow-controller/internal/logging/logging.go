@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
-	"github.com/prometheus/client_golang/prometheus"
 	"github.com/sirupsen/logrus"
 	"k8s.io/klog/v2"
 )
@@ -33,31 +32,6 @@ func Setup(level logrus.Level, json bool, kubeVerbosity int) *logrus.Entry {
 	_ = flags.Set("v", strconv.Itoa(kubeVerbosity)) // Any number is valid.
 	klog.SetLoggerWithOptions(logr.New(sink{log.WithField("component", "client-go"), kubeVerbosity}), klog.ContextualLogger(true))
 	return log
-}
-
-// Count returns Argo's metric of log lines by level.
-func Count(logger *logrus.Logger) prometheus.Collector {
-	lines := prometheus.NewCounterVec(prometheus.CounterOpts{
-		Name: "argo_workflows_log_messages", Help: "Log lines written, by level.",
-	}, []string{"level"})
-	hook := counter{
-		logrus.InfoLevel:  lines.WithLabelValues("info"),
-		logrus.WarnLevel:  lines.WithLabelValues("warn"),
-		logrus.ErrorLevel: lines.WithLabelValues("error"),
-	}
-	logger.AddHook(hook)
-	return lines
-}
-
-type counter map[logrus.Level]prometheus.Counter
-
-func (counter) Levels() []logrus.Level {
-	return []logrus.Level{logrus.InfoLevel, logrus.WarnLevel, logrus.ErrorLevel}
-}
-
-func (c counter) Fire(entry *logrus.Entry) error {
-	c[entry.Level].Inc()
-	return nil
 }
 
 // sink is a [logr.LogSink] that writes to logrus.

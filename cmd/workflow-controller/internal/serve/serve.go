@@ -73,7 +73,7 @@ func Health(address string, probes Probes, profiling bool, log *logrus.Entry) (*
 		mux.HandleFunc("/debug/pprof/trace", pprof.Trace)
 	}
 	server := start(listener, mux, log)
-	log.WithField("address", server.Address()).Info("Serving health")
+	log.WithField("address", server.Address()).Info("Serving health probes")
 	return server, nil
 }
 
