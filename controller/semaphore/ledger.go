@@ -223,6 +223,7 @@ func (l *Ledger) list(w *workflow, asked *Request) {
 		return
 	case r.state == releasing:
 		l.keep(r)
+		l.wake(w)
 	case r.state == waiting && r.Parent != asked.Parent,
 		r.state != held && r.state != replaced && !SameClaims(r.Claims, asked.Claims):
 		l.withdraw(r)

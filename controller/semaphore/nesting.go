@@ -32,7 +32,7 @@ func (l *Ledger) enclosing(b *batch) iter.Seq[*request] {
 		w, node := b.workflow, b.batchKey.parent
 		for steps := len(w.requests); node != "" && steps > 0; steps-- { // Parents may form a loop.
 			r := l.requests[requestKey{w, node}]
-			if r == nil {
+			if r == nil || r.state == releasing {
 				break
 			}
 			if r.granted() && !yield(r) {
