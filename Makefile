@@ -9,8 +9,18 @@ help: ## List the targets
 build: ## Build the three commands into bin/
 	$(GO) build -o bin/ ./cmd/...
 
+.PHONY: test
+test: ## Run the unit and e2e tests with the race detector
+	$(GO) test -race -count=1 -timeout=20m ./...
+
+.PHONY: lint
+lint: ## Run go vet and golangci-lint on all code
+	$(GO) vet ./...
+	golangci-lint run ./...
+
 .PHONY: generate
 generate: ## Regenerate the deep copies and CRDs from api/
 	$(GO) run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.21.0 object crd:maxDescLen=0 paths=./api/... output:crd:dir=manifests/crds
+	cp manifests/crds/argoproj.io_*.yaml charts/sluice/crds/
 
 include $(sort $(wildcard hack/make/*.mk))

@@ -29,14 +29,14 @@ type Collection struct {
 	// Delay and GraceSeconds are the controller's defaults.
 	Delay        time.Duration
 	GraceSeconds *int64
-	// KeepLogs forbids deleting, since the config promises an archive of logs that nothing writes.
-	KeepLogs bool
+	// Keep forbids deleting, whatever the strategy.
+	Keep bool
 }
 
 // Fate decides on a stopped pod. It returns false while the answer depends on how the workflow ends.
 func (c Collection) Fate(pod *corev1.Pod, now time.Time) (Fate, bool) {
 	keep := Fate{At: now}
-	if pod.DeletionTimestamp != nil || c.KeepLogs || !c.selects(pod) {
+	if pod.DeletionTimestamp != nil || c.Keep || !c.selects(pod) {
 		return keep, true
 	}
 	strategy, delayText, _ := strings.Cut(pod.Annotations[v1alpha1.AnnotationPodGCStrategy], "/")

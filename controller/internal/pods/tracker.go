@@ -119,6 +119,13 @@ func (t *Tracker) Of(workflow cache.ObjectName) []Tracked {
 	return pods
 }
 
+// Has reports whether Of would return any pod.
+func (t *Tracker) Has(workflow cache.ObjectName) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.byWorkflow[workflow]) > 0
+}
+
 // Workflows returns the names that have pods.
 func (t *Tracker) Workflows() []cache.ObjectName {
 	t.mu.Lock()

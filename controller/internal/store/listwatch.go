@@ -14,8 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
 
-	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/controller/informers"
 )
 
 const watchBuffer = 64 << 10
@@ -33,25 +34,52 @@ func (l *recordList) DeepCopyObject() runtime.Object {
 	return &clone
 }
 
-func request(client rest.Interface, namespace string, options metav1.ListOptions) *rest.Request {
-	return client.Get().Namespace(namespace).Resource(v1alpha1.ResourceWorkflows).
-		SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion)
+// RecordAPI lists and watches a resource as records. It serves templates too, which have the same spec.
+func RecordAPI(client rest.Interface, resource string) informers.API {
+	open := func(ctx context.Context, namespace string, options metav1.ListOptions) (io.ReadCloser, error) {
+		return client.Get().NamespaceIfScoped(namespace, namespace != "").Resource(resource).
+			SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).Stream(ctx)
+	}
+	return informers.API{
+		List: func(ctx context.Context, namespace string, options metav1.ListOptions) (runtime.Object, error) {
+			body, err := open(ctx, namespace, options)
+			if err != nil {
+				return nil, err
+			}
+			defer body.Close()
+			list, err := decodeList(json.NewDecoder(body))
+			if err != nil {
+				return nil, fmt.Errorf("reading the list of %s: %w", resource, err)
+			}
+			return list, nil
+		},
+		Watch: func(ctx context.Context, namespace string, options metav1.ListOptions) (watch.Interface, error) {
+			options.Watch = true
+			body, err := open(ctx, namespace, options)
+			if err != nil {
+				return nil, err
+			}
+			return watch.NewStreamWatcher(
+				&eventDecoder{body: body, lines: bufio.NewReaderSize(body, watchBuffer)},
+				apierrors.NewClientErrorReporter(http.StatusInternalServerError, http.MethodGet, "ClientWatchDecoding"),
+			), nil
+		},
+	}
 }
 
-// listRecords reads a list item by item, so that its size never sits in memory.
-func listRecords(ctx context.Context, client rest.Interface, namespace string, options metav1.ListOptions) (*recordList, error) {
-	body, err := request(client, namespace, options).Stream(ctx)
-	if err != nil {
+// ReadRecord asks the API server for one object of a resource. It returns nil if there is none.
+func ReadRecord(ctx context.Context, client rest.Interface, resource string, key cache.ObjectName) (*Record, error) {
+	result := client.Get().NamespaceIfScoped(key.Namespace, key.Namespace != "").Resource(resource).Name(key.Name).Do(ctx)
+	if err := result.Error(); apierrors.IsNotFound(err) {
+		return nil, nil
+	} else if err != nil {
 		return nil, err
 	}
-	defer body.Close()
-	list, err := decodeList(json.NewDecoder(body))
-	if err != nil {
-		return nil, fmt.Errorf("reading the list of workflows: %w", err)
-	}
-	return list, nil
+	reply, _ := result.Raw() // Its error is the one above.
+	return readRecord(gjson.ParseBytes(reply)), nil
 }
 
+// decodeList reads item by item, so that the text of the whole list never sits in memory.
 func decodeList(decoder *json.Decoder) (*recordList, error) {
 	list := &recordList{}
 	if _, err := decoder.Token(); err != nil {
@@ -93,18 +121,6 @@ func decodeItems(decoder *json.Decoder) ([]*Record, error) {
 	}
 	_, err := decoder.Token()
 	return records, err
-}
-
-func watchRecords(ctx context.Context, client rest.Interface, namespace string, options metav1.ListOptions) (watch.Interface, error) {
-	options.Watch = true
-	body, err := request(client, namespace, options).Stream(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return watch.NewStreamWatcher(
-		&eventDecoder{body: body, lines: bufio.NewReaderSize(body, watchBuffer)},
-		apierrors.NewClientErrorReporter(http.StatusInternalServerError, http.MethodGet, "ClientWatchDecoding"),
-	), nil
 }
 
 // eventDecoder reads a JSON watch, in which the API server ends each event with a newline and has no other.

@@ -29,8 +29,8 @@ type Record struct {
 	Priority int32
 	// Completed is the label after which a workflow is no longer run.
 	Completed bool
-	// Parked means that the workflow waits to begin and was not told to end.
-	Parked bool
+	// ShuttingDown means that the workflow was told to stop or terminate.
+	ShuttingDown bool
 	// Orphans means that the workflow is being deleted, and its pods are meant to stay.
 	Orphans bool
 	// PodRunning is the condition of that name.
@@ -53,6 +53,9 @@ func (r *Record) Key() cache.ObjectName { return cache.NewObjectName(r.Namespace
 
 // Active reports whether the workflow is still to be run. It is false for nil.
 func (r *Record) Active() bool { return r != nil && !r.Completed && r.DeletionTimestamp == nil }
+
+// Parked reports whether the workflow waits to begin, and was not told to end.
+func (r *Record) Parked() bool { return r.Phase == v1alpha1.WorkflowPending && !r.ShuttingDown }
 
 // GetObjectKind implements [runtime.Object].
 func (r *Record) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
@@ -79,9 +82,11 @@ func newest(a, b *Record) *Record {
 
 // readRecord summarises a Workflow's JSON. The record keeps no reference to it.
 func readRecord(object gjson.Result) *Record {
-	var metadata, spec, status gjson.Result
+	var kind, metadata, spec, status gjson.Result
 	for key, value := range object.ForEach {
 		switch key.Str {
+		case "kind":
+			kind = value
 		case "metadata":
 			metadata = value
 		case "spec":
@@ -92,6 +97,7 @@ func readRecord(object gjson.Result) *Record {
 	}
 	r := &Record{}
 	kept := r.readMetadata(metadata)
+	r.Completed = r.Completed && kind.Str == v1alpha1.KindWorkflow
 	r.readStatus(spec, status)
 	if !r.Completed {
 		r.metadata, r.spec, r.status = strings.Clone(kept), strings.Clone(spec.Raw), strings.Clone(status.Raw)
@@ -155,7 +161,7 @@ func (r *Record) readStatus(spec, status gjson.Result) {
 		return
 	}
 	r.Priority = int32(execSpec.Get("priority").Int())
-	r.Parked = r.Phase == v1alpha1.WorkflowPending && spec.Get("shutdown").Str == ""
+	r.ShuttingDown = spec.Get("shutdown").Str != ""
 }
 
 // readOptional returns nil for a value that is absent or of the wrong type. Validation has reported the latter.

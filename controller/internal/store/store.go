@@ -1,13 +1,9 @@
 package store
 
 import (
-	"context"
 	"iter"
 	"sync"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
@@ -66,16 +62,9 @@ func New(options Options) *Store {
 
 func (s *Store) informerOptions(name, completed string, onChange func(informers.Change[*Record])) informers.Options[*Record] {
 	return informers.Options[*Record]{
-		Resource: v1alpha1.ResourceWorkflows,
-		Name:     name,
-		API: informers.API{
-			List: func(ctx context.Context, namespace string, options metav1.ListOptions) (runtime.Object, error) {
-				return listRecords(ctx, s.options.Client, namespace, options)
-			},
-			Watch: func(ctx context.Context, namespace string, options metav1.ListOptions) (watch.Interface, error) {
-				return watchRecords(ctx, s.options.Client, namespace, options)
-			},
-		},
+		Resource:      v1alpha1.ResourceWorkflows,
+		Name:          name,
+		API:           RecordAPI(s.options.Client, v1alpha1.ResourceWorkflows),
 		Namespaces:    s.options.Namespaces,
 		LabelSelector: v1alpha1.LabelCompleted + completed + "," + s.options.Selector,
 		Indexes:       map[string]func(*Record) []string{cronIndex: cronKeys},

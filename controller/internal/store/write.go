@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/tidwall/gjson"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/tools/cache"
 
 	"sluice.dev/sluice/api/v1alpha1"
@@ -52,13 +51,6 @@ func (s *Store) Write(ctx context.Context, d *Document, next Version) (*Record, 
 // Read asks the API server for a workflow, and makes Get at least as new. It returns nil if there is none.
 func (s *Store) Read(ctx context.Context, key cache.ObjectName) (*Record, error) {
 	return s.exchange(key, func() (*Record, error) {
-		result := s.options.Client.Get().Namespace(key.Namespace).Resource(v1alpha1.ResourceWorkflows).Name(key.Name).Do(ctx)
-		if err := result.Error(); apierrors.IsNotFound(err) {
-			return nil, nil
-		} else if err != nil {
-			return nil, err
-		}
-		reply, _ := result.Raw() // Its error is the one above.
-		return readRecord(gjson.ParseBytes(reply)), nil
+		return ReadRecord(ctx, s.options.Client, v1alpha1.ResourceWorkflows, key)
 	})
 }

@@ -33,6 +33,8 @@ func WithRank(ctx context.Context, rank Rank) context.Context {
 
 // Limiter is a token bucket that implements client-go's flowcontrol.RateLimiter.
 type Limiter struct {
+	waited func(time.Duration)
+
 	mu      sync.Mutex
 	bucket  *rate.Limiter
 	waiting [ranks]list.List
@@ -44,9 +46,9 @@ type waiter struct {
 	served chan struct{}
 }
 
-// New returns a limiter of qps requests a second, of which burst may be saved up.
-func New(qps float32, burst int) *Limiter {
-	return &Limiter{bucket: rate.NewLimiter(rate.Limit(qps), max(burst, 1))}
+// New returns a limiter of qps requests a second, of which burst may be saved up. Each wait is reported.
+func New(qps float32, burst int, waited func(time.Duration)) *Limiter {
+	return &Limiter{bucket: rate.NewLimiter(rate.Limit(qps), max(burst, 1)), waited: waited}
 }
 
 // Wait blocks until the request of ctx may be sent.
@@ -63,6 +65,7 @@ func (l *Limiter) Wait(ctx context.Context) error {
 
 	select {
 	case <-w.served:
+		l.waited(time.Since(w.since))
 		return nil
 	case <-ctx.Done():
 		l.mu.Lock()

@@ -13,7 +13,7 @@ import (
 
 func TestHigherRanksAreServedFirstAtTheRate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		limiter := New(1, 1)
+		limiter := New(1, 1, func(time.Duration) {})
 		require.True(t, limiter.TryAccept())
 		start := time.Now()
 		var served [ranks]time.Duration
@@ -32,7 +32,7 @@ func TestHigherRanksAreServedFirstAtTheRate(t *testing.T) {
 
 func TestBackgroundIsServedUnderEndlessLoad(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		limiter := New(1, 1)
+		limiter := New(1, 1, func(time.Duration) {})
 		limiter.Accept()
 		ctx, stop := context.WithCancel(t.Context())
 		defer stop()
@@ -51,7 +51,7 @@ func TestBackgroundIsServedUnderEndlessLoad(t *testing.T) {
 
 func TestCancelledWaiterTakesNoToken(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		limiter := New(1, 1)
+		limiter := New(1, 1, func(time.Duration) {})
 		limiter.Accept()
 		start := time.Now()
 		ctx, stop := context.WithTimeout(t.Context(), time.Millisecond)

@@ -1,0 +1,100 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/sirupsen/logrus"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
+
+	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/controller/config"
+)
+
+// Options are the settings that are fixed for the life of a controller. The zero value of a field is its default.
+type Options struct {
+	// REST reaches the API server. Its QPS and Burst are replaced by those below.
+	REST *rest.Config
+	// Namespace is the controller's own, which holds its ConfigMap and the memoization caches.
+	Namespace string
+	// ConfigMap names the controller's ConfigMap.
+	ConfigMap string
+	// ManagedNamespaces are watched one by one. Empty means the config's `namespace`, or else all.
+	ManagedNamespaces []string
+
+	// QPS and Burst limit all requests together. Zero leaves it to the API server's priority and fairness.
+	QPS   float32
+	Burst int
+
+	WorkflowWorkers   int
+	PodCleanupWorkers int
+	TTLWorkers        int
+	CronWorkers       int
+
+	// ExecutorImage and ExecutorImagePullPolicy win over the config's `executor`.
+	ExecutorImage           string
+	ExecutorImagePullPolicy corev1.PullPolicy
+
+	// PodNames is "v1" or "v2".
+	PodNames string
+	// NoPodFinalizer leaves pods unpinned. One deleted while no controller runs then loses its outcome.
+	NoPodFinalizer bool
+	// MaxWorkflowBytes is the size above which a workflow's nodes are compressed, and which it may not pass even then.
+	MaxWorkflowBytes int
+	// UnlimitedDepth lifts the limit on recursion.
+	UnlimitedDepth bool
+	// TransientErrors matches further errors that are worth a retry.
+	TransientErrors *regexp.Regexp
+
+	// Lead blocks until this controller may act, for the instance ID that the config names. Nil leads at once.
+	Lead LeadFunc
+	// OnConfig is called with every applied config, the first included.
+	OnConfig func(*config.Config)
+	// StallAge is how long work may wait with no pass ending before Healthy reports it.
+	StallAge time.Duration
+
+	Log *logrus.Entry
+	// Metrics receives the controller's collectors.
+	Metrics prometheus.Registerer
+
+	elected bool
+}
+
+// The defaults of [Options] are Argo's.
+const (
+	defaultWorkflowWorkers = 32
+	defaultCleanupWorkers  = 4
+	defaultCronWorkers     = 8
+	defaultWorkflowBytes   = 1 << 20
+	defaultStallAge        = 5 * time.Minute
+)
+
+func (o Options) withDefaults() (Options, error) {
+	if o.REST == nil {
+		return o, errors.New("controller.Options.REST is not set")
+	}
+	if min(o.WorkflowWorkers, o.PodCleanupWorkers, o.TTLWorkers, o.CronWorkers, o.MaxWorkflowBytes) < 0 {
+		return o, errors.New("controller.Options has a negative worker count or MaxWorkflowBytes")
+	}
+	o.Namespace = cmp.Or(o.Namespace, corev1.NamespaceDefault)
+	o.ConfigMap = cmp.Or(o.ConfigMap, config.DefaultName)
+	o.ManagedNamespaces = slices.Compact(slices.Sorted(slices.Values(o.ManagedNamespaces)))
+	o.WorkflowWorkers = cmp.Or(o.WorkflowWorkers, defaultWorkflowWorkers)
+	o.PodCleanupWorkers = cmp.Or(o.PodCleanupWorkers, defaultCleanupWorkers)
+	o.TTLWorkers = cmp.Or(o.TTLWorkers, defaultCleanupWorkers)
+	o.CronWorkers = cmp.Or(o.CronWorkers, defaultCronWorkers)
+	o.PodNames = cmp.Or(o.PodNames, v1alpha1.PodNamesV2)
+	o.MaxWorkflowBytes = cmp.Or(o.MaxWorkflowBytes, defaultWorkflowBytes)
+	o.StallAge = cmp.Or(o.StallAge, defaultStallAge)
+	o.Log = cmp.Or(o.Log, logrus.NewEntry(logrus.StandardLogger()))
+	if o.elected = o.Lead != nil; !o.elected {
+		o.Lead = func(context.Context, string) (Lease, error) { return unopposed{}, nil }
+	}
+	return o, nil
+}
