@@ -25,7 +25,7 @@ func (s settings) takeProfiles(ctx context.Context, workloads []workload, progre
 }
 
 // profiler saves the controller's CPU profile in slices, since a run's length is not known beforehand, and its
-// heap at the end. pprof adds the slices up. A nil profiler does nothing.
+// heap at the end. pprof adds the slices up.
 type profiler struct {
 	prefix, address string
 	stop            context.CancelFunc
@@ -33,9 +33,6 @@ type profiler struct {
 }
 
 func (p *profiler) start(ctx context.Context, address string) {
-	if p == nil {
-		return
-	}
 	running, stop := context.WithCancel(ctx)
 	p.address, p.stop, p.done = address, stop, make(chan error, 1)
 	go func() {
@@ -50,6 +47,7 @@ func (p *profiler) start(ctx context.Context, address string) {
 	}()
 }
 
+// finish does nothing if there is no profiler, or the second time.
 func (p *profiler) finish(ctx context.Context) error {
 	if p == nil || p.stop == nil {
 		return nil
@@ -60,7 +58,7 @@ func (p *profiler) finish(ctx context.Context) error {
 }
 
 func (p *profiler) fetch(ctx context.Context, profile, name string) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+p.address+"/debug/pprof/"+profile, nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, p.address+"/debug/pprof/"+profile, nil)
 	if err != nil {
 		return err
 	}

@@ -99,7 +99,13 @@ func (r *run) perform(ctx context.Context, w workload) error {
 	if _, err := r.start(ctx, "warm-up"); err != nil {
 		return err
 	}
-	r.profiler.start(ctx, r.controller.Health)
+	if r.profiler != nil {
+		health, err := r.controller.Health()
+		if err != nil {
+			return err
+		}
+		r.profiler.start(ctx, health)
+	}
 	err := w.run(ctx, r)
 	if err := errors.Join(err, r.profiler.finish(ctx)); err != nil {
 		return err

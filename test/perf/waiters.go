@@ -133,19 +133,19 @@ func (r *run) restart(ctx context.Context, finished int) error {
 // plantFinished copies the warm-up workflow, as this controller finished it, straight into etcd.
 // Running that many would take most of an hour.
 func (r *run) plantFinished(ctx context.Context, count int) error {
-	const folder, model = "/registry/argoproj.io/workflows/" + testbed.Namespace + "/", "warm-up"
+	const model = "warm-up"
 	original, err := r.Argo.Workflows(testbed.Namespace).Get(ctx, model, metav1.GetOptions{})
 	if err != nil {
 		return err
 	}
-	stored, err := r.Store.Get(ctx, folder+model)
+	stored, err := r.Store.Get(ctx, testbed.WorkflowKey(model))
 	if err != nil {
 		return err
 	}
 	err = testbed.Each(ctx, count, func(ctx context.Context, i int) error {
 		name := fmt.Sprintf("%s%d", testbed.Ballast, i)
 		value := bytes.ReplaceAll(stored.Kvs[0].Value, []byte(model), []byte(name))
-		_, err := r.Store.Put(ctx, folder+name, string(bytes.ReplaceAll(value, []byte(original.UID), []byte(uuid.NewUUID()))))
+		_, err := r.Store.Put(ctx, testbed.WorkflowKey(name), string(bytes.ReplaceAll(value, []byte(original.UID), []byte(uuid.NewUUID()))))
 		return err
 	})
 	// A consistent list fails until the API server's cache has taken them all in.

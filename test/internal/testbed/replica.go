@@ -2,11 +2,12 @@ package testbed
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"time"
 
@@ -18,10 +19,10 @@ import (
 type Replica struct {
 	*process.Process
 	Proxy *proxy.Proxy
-	// Health is where Sluice serves its probes and profiles.
-	Health string
 
 	spec process.Spec
+	// logStart is where the current process began to write in the log.
+	logStart int64
 }
 
 // NewReplica prepares a controller that manages Namespace, and does not start it. It takes Argo's flags.
@@ -36,27 +37,37 @@ func (b *Bed) NewReplica(name string, spec process.Spec) (*Replica, error) {
 		return nil, err
 	}
 	spec.Args = slices.Concat([]string{"--kubeconfig=" + kubeconfig, "--namespaced", "--managed-namespace=" + Namespace}, spec.Args)
-	spec.Env = slices.Concat([]string{"HOME=" + b.Dir, "ARGO_METRICS_ADDRESS=127.0.0.1:0"}, spec.Env)
+	spec.Env = slices.Concat([]string{"HOME=" + b.Dir, "ARGO_HEALTH_ADDRESS=127.0.0.1:0", "ARGO_METRICS_ADDRESS=127.0.0.1:0"}, spec.Env)
 	return &Replica{Proxy: gate, spec: spec}, nil
 }
 
-// Start starts a process. The one before it must have ended.
-func (r *Replica) Start() error {
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return err
-	}
-	r.Health = free.Addr().String()
-	if err := free.Close(); err != nil {
-		return err
+// Start starts a process with further environment variables. The one before it must have ended.
+func (r *Replica) Start(env ...string) error {
+	if log, err := os.Stat(r.spec.Log); err == nil {
+		r.logStart = log.Size()
 	}
 	spec := r.spec
-	spec.Env = slices.Concat(spec.Env, []string{"ARGO_HEALTH_ADDRESS=" + r.Health})
+	spec.Env = slices.Concat(spec.Env, env)
 	started, err := process.Start(spec)
 	if err == nil {
 		r.Process = started
 	}
 	return err
+}
+
+var healthLine = regexp.MustCompile(`Serving health.*(127\.0\.0\.1:\d+)`)
+
+// Health returns the URL under which Sluice serves its probes and profiles, once it has logged it.
+func (r *Replica) Health() (string, error) {
+	log, err := os.ReadFile(r.spec.Log)
+	if err != nil {
+		return "", err
+	}
+	match := healthLine.FindSubmatch(log[r.logStart:])
+	if match == nil {
+		return "", errors.New("no health address in " + r.spec.Log)
+	}
+	return "http://" + string(match[1]), nil
 }
 
 // Close kills the process and closes the proxy.

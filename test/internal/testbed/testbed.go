@@ -136,6 +136,11 @@ func (b *Bed) Submit(ctx context.Context, job Job) error {
 		SetHeader("Content-Type", "application/json").Body(body).Do(ctx).Error()
 }
 
+// WorkflowKey returns where etcd keeps a workflow.
+func WorkflowKey(name string) string {
+	return "/registry/argoproj.io/workflows/" + Namespace + "/" + name
+}
+
 // Each calls do for 0 to count-1, eight at a time, until one fails.
 func Each(ctx context.Context, count int, do func(ctx context.Context, i int) error) error {
 	group, groupCtx := errgroup.WithContext(ctx)
