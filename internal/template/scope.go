@@ -80,13 +80,11 @@ func (c Chain) Names(prefix string) []string {
 }
 
 // IsVariable reports whether a name is one that must resolve. Any other tag that the scope lacks is left as
-// text, since it may be meant for Helm, Jinja or `docker --format`.
+// text, since it may be meant for Helm, Jinja or `docker --format`. So is a bare {{item}}, which Ansible uses.
 func IsVariable(name string) bool {
 	root, _, dotted := strings.Cut(name, ".")
 	switch root {
-	case "item":
-		return true
-	case "workflow", "inputs", "outputs", "steps", "tasks", "pod":
+	case "item", "workflow", "inputs", "outputs", "steps", "tasks", "pod":
 		return dotted
 	}
 	return false

@@ -73,7 +73,7 @@ func (c *catalog) defineWork() {
 		"Ticks that met an active run under Forbid or Replace.")
 	c.cronMissed = c.define(counter, s+"cronworkflows_missed_total", "name namespace",
 		"Times that a CronWorkflow's latest tick was found too late to run.")
-	c.collected = c.define(counter, s+"workflows_collected_total", "reason", "Finished workflows deleted, by ttl or retention.")
+	c.collected = c.define(counter, s+"workflows_collected_total", "reason", "Finished workflows deleted, by reason: ttl, retention or history.")
 	c.memoSaves = c.define(counter, s+"memoization_saves_total", "result", "Results given to a memoization cache, saved or dropped.")
 	c.memoEvicted = c.define(counter, s+"memoization_evictions_total", "", "Entries removed from a full memoization cache.")
 }
@@ -120,5 +120,5 @@ func (c *catalog) defineHealth() {
 	c.leader = c.define(gauge, a+"is_leader", "", "1 on the controller that holds the lease.")
 	c.errors = c.define(counter, a+"error_count", "cause", "Errors of the controller, by cause.")
 	c.logs = c.define(counter, a+"log_messages", "level", "Log lines at the levels info, warning and error.")
-	c.eventsDropped = c.define(counter, s+"events_dropped_total", "type", "Events that were not sent.")
+	c.eventsDropped = c.define(counter, s+"events_dropped_total", "reason", "Events that were not sent.")
 }

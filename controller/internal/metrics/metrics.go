@@ -126,8 +126,8 @@ const (
 // Error counts an error.
 func (m *Metrics) Error(cause Cause) { m.errors.add(1, string(cause)) }
 
-// EventDropped counts an Event of type Normal or Warning that was not sent.
-func (m *Metrics) EventDropped(eventType string) { m.eventsDropped.add(1, eventType) }
+// EventDropped counts an Event that was not sent.
+func (m *Metrics) EventDropped(reason string) { m.eventsDropped.add(1, reason) }
 
 // PassTook records the time of one pass over a workflow.
 func (m *Metrics) PassTook(duration time.Duration) { m.passDuration.observe(duration) }
