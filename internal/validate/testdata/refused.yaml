@@ -1,0 +1,101 @@
+# Each case is a spec with exactly one problem. "main" is its entrypoint, and may call pod, takes, gives and pause.
+- {name: no entrypoint, spec: {}, want: "spec.entrypoint: is required"}
+- name: mistyped entrypoint
+  spec: {entrypoint: mian, templates: [{name: main, suspend: {}}]}
+  want: 'spec.entrypoint: template "mian" is not defined (did you mean "main"?)'
+- name: duplicate template
+  spec: {entrypoint: a, templates: [{name: a, suspend: {}}, {name: a, suspend: {}}]}
+  want: 'spec.templates[1].name: "a" is not unique'
+- {name: bad template name, spec: {entrypoint: a_b, templates: [{name: a_b, suspend: {}}]}, want: "main.name: \"a_b\" must consist of"}
+- {name: no type, main: {}, want: "main: has no type"}
+- {name: two types, main: {suspend: {}, container: {image: i}}, want: "main: has several types"}
+- {name: no image, main: {container: {}}, want: "main.container.image: is required"}
+- name: one path mounted twice
+  main: {container: {image: i, volumeMounts: [{name: a, mountPath: /m}, {name: b, mountPath: /m}]}}
+  want: main.container.volumeMounts[1].mountPath
+- {name: unnamed init container, main: {container: {image: i}, initContainers: [{image: i}]}, want: "main.initContainers[0].name"}
+- {name: timeout on steps, main: {steps: [], timeout: 1m}, want: "main.timeout: is only valid in"}
+- {name: timeout without unit, main: {container: {image: i}, timeout: "30"}, want: 'main.timeout: needs a unit (did you mean "30s"?)'}
+- {name: deadline on steps, main: {steps: [], activeDeadlineSeconds: 1}, want: "main.activeDeadlineSeconds: is only valid in"}
+- {name: parallelism on a pod, main: {container: {image: i}, parallelism: 2}, want: "main.parallelism: is only valid in"}
+- {name: parallelism of zero, spec: {parallelism: 0}, main: {suspend: {}}, want: "spec.parallelism: must be at least 1"}
+- {name: bad suspend, main: {suspend: {duration: soon}}, want: "main.suspend.duration: \"soon\" is not a duration"}
+- {name: bad policy, main: {suspend: {}, retryStrategy: {retryPolicy: onFailure}}, want: 'did you mean "OnFailure"?'}
+- {name: bad limit, spec: {retryStrategy: {limit: many}}, main: {suspend: {}}, want: "spec.retryStrategy.limit"}
+- {name: bad podGC, spec: {podGC: {labelSelector: {matchExpressions: [{key: a, operator: Is}]}}}, main: {suspend: {}}, want: spec.podGC.labelSelector}
+- {name: bad pod resource, spec: {podResources: {limits: {a.b/gpu: 1}}}, main: {suspend: {}}, want: "spec.podResources.limits[a.b/gpu]"}
+- {name: bad label, spec: {podMetadata: {labels: {a: two words}}}, main: {suspend: {}}, want: spec.podMetadata.labels.a}
+- {name: memoize without a cache, main: {suspend: {}, memoize: {key: k}}, want: main.memoize.cache.configMap.name}
+- {name: metric name, main: {suspend: {}, metrics: {prometheus: [{name: a-b, help: h, counter: {value: "1"}}]}}, want: "prometheus[0].name"}
+- {name: metric help, main: {suspend: {}, metrics: {prometheus: [{name: a, counter: {value: "1"}}]}}, want: "prometheus[0].help"}
+- {name: one lock twice, main: {suspend: {}, synchronization: {mutexes: [{name: m}, {name: m}]}}, want: "main.synchronization.mutexes[1]"}
+- {name: unknown annotation, main: {suspend: {}, metadata: {annotations: {sluice.dev/weight: "2"}}}, want: "main.metadata.annotations[sluice.dev/weight]"}
+
+- {name: argument without value, spec: {arguments: {parameters: [{name: p}]}}, main: {suspend: {}}, want: 'parameter "p" has no value'}
+- {name: value outside enum, spec: {arguments: {parameters: [{name: p, value: c, enum: [a]}]}}, main: {suspend: {}}, want: not in its enum}
+- {name: argument from a path, spec: {arguments: {parameters: [{name: p, valueFrom: {path: /p}}]}}, main: {suspend: {}}, want: "[0].valueFrom: an argument takes"}
+- {name: duplicate input, main: {suspend: {}, inputs: {parameters: [{name: p, value: a}, {name: p, value: b}]}}, want: is not unique}
+- {name: entrypoint input, main: {suspend: {}, inputs: {parameters: [{name: p}]}}, want: "spec.arguments: inputs.parameters.p was not supplied"}
+- name: mistyped argument
+  main: {steps: [[{name: a, template: takes, arguments: {parameters: [{name: txet, value: v}]}}]]}
+  want: 'main.steps[0][0].arguments: inputs.parameters.text was not supplied to template "takes" (the arguments have "txet")'
+- {name: output without source, main: {suspend: {}, outputs: {parameters: [{name: o}]}}, want: has neither value nor valueFrom}
+- {name: path on steps, main: {steps: [], outputs: {parameters: [{name: o, valueFrom: {path: /o}}]}}, want: needs parameter or expression}
+
+- name: mistyped input
+  main: {inputs: {parameters: [{name: message, value: m}]}, container: {image: i, args: [x, "{{inputs.parameters.mesage}}"]}}
+  want: "main.container.args[1]: failed to resolve {{inputs.parameters.mesage}} (did you mean {{inputs.parameters.message}}?)"
+- name: mistyped output
+  main: {steps: [[{name: a, template: gives}], [{name: b, template: pod, when: "{{steps.a.outputs.parameters.ot}}"}]]}
+  want: did you mean {{steps.a.outputs.parameters.out}}?
+- {name: mistyped global output, main: {container: {image: "{{workflow.outputs.parameters.shard}}"}}, want: "parameters.shared}}?"}
+- {name: unknown workflow parameter, main: {container: {image: "{{workflow.parameters.p}}"}}, want: failed to resolve}
+- {name: a later step, main: {steps: [[{name: a, template: pod, when: "{{steps.b.id}}"}], [{name: b, template: pod}]]}, want: failed to resolve}
+- {name: result of a suspend, main: {steps: [[{name: a, template: pause}], [{name: b, template: pod, when: "{{steps.a.outputs.result}}"}]]}, want: failed to resolve}
+- {name: unknown item key, main: {steps: [[{name: a, template: pod, withItems: [{os: l}], when: "{{item.so}}"}]]}, want: "did you mean {{item.os}}?"}
+- {name: broken expression, main: {container: {image: "{{= 1 + }}"}}, want: "main.container.image: "}
+- {name: broken when, main: {steps: [[{name: a, template: pod, when: "(a =="}]]}, want: "main.steps[0][0].when: "}
+
+- {name: duplicate step, main: {steps: [[{name: a, template: pod}], [{name: a, template: pod}]]}, want: "main.steps[1][0].name"}
+- {name: step calls nothing, main: {steps: [[{name: a}]]}, want: calls no template}
+- {name: two loops, main: {steps: [[{name: a, template: pod, withItems: [1], withParam: "[]"}]]}, want: only one of withItems}
+- {name: count and end, main: {steps: [[{name: a, template: pod, withSequence: {count: 1, end: 2}}]]}, want: exactly one of count and end}
+- {name: hook without expression, spec: {hooks: {h: {template: pod}}}, main: {suspend: {}}, want: "spec.hooks.h.expression: is required"}
+- {name: unknown exit handler, main: {steps: [[{name: a, template: pod, onExit: none}]]}, want: "main.steps[0][0].onExit"}
+
+- {name: empty dag, main: {dag: {tasks: []}}, want: at least one task}
+- name: cycle
+  main: {dag: {tasks: [{name: in, template: pod, depends: a}, {name: a, template: pod, depends: b}, {name: b, template: pod, depends: a.Failed}]}}
+  want: "main.dag.tasks[1]: dependency cycle: a -> b -> a"
+- {name: unknown dependency, main: {dag: {tasks: [{name: a, template: pod, dependencies: [z]}]}}, want: 'dependencies[0]: task "z" is not defined'}
+- {name: unknown target, main: {dag: {target: z, tasks: [{name: a, template: pod}]}}, want: main.dag.target}
+- {name: unknown result, main: {dag: {tasks: [{name: a, template: pod}, {name: b, template: pod, depends: a.Done}]}}, want: "tasks[1].depends"}
+- {name: loop result of one task, main: {dag: {tasks: [{name: a, template: pod}, {name: b, template: pod, depends: a.AllFailed}]}}, want: is for a loop}
+- {name: continueOn with depends, main: {dag: {tasks: [{name: a, template: pod, continueOn: {failed: true}}, {name: b, template: pod, depends: a}]}}, want: "tasks[0].continueOn"}
+- name: both styles
+  main: {dag: {tasks: [{name: a, template: pod}, {name: b, template: pod, depends: a}, {name: c, template: pod, dependencies: [a, b]}]}}
+  want: 'write depends: "a && b"'
+- name: read without dependency
+  main: {dag: {tasks: [{name: a, template: pod}, {name: b, template: takes, arguments: {parameters: [{name: text, value: "{{tasks.a.id}}"}]}}]}}
+  want: reads task "a" without depending on it
+
+- {name: missing object, main: {steps: [[{name: a, templateRef: {name: x, template: t, clusterScope: true}}]]}, want: ClusterWorkflowTemplate/x not found}
+- {name: missing referenced template, main: {steps: [[{name: a, templateRef: {name: lib, template: gret}}]]}, want: 'did you mean "greet"?'}
+- {name: templates beside a reference, spec: {workflowTemplateRef: {name: lib}}, main: {suspend: {}}, want: "spec.templates: may not be set"}
+- {name: referenced argument, spec: {workflowTemplateRef: {name: lib}}, want: 'parameter "who" has no value'}
+
+- {name: unsupported inline, main: {steps: [[{name: a, inline: {http: {}}}]]}, want: "main.steps[0][0].inline.http: "}
+- {name: unsupported default, spec: {templateDefaults: {sidecars: [{}]}}, main: {suspend: {}}, want: "spec.templateDefaults.sidecars: "}
+- {name: unsupported in a hook, spec: {hooks: {exit: {template: pod, arguments: {artifacts: [{}]}}}}, main: {suspend: {}}, want: spec.hooks.exit.arguments.artifacts}
+- {name: debug pause, main: {script: {image: i, env: [{name: ARGO_DEBUG_PAUSE_AFTER, value: "true"}]}}, want: ARGO_DEBUG_PAUSE_AFTER is not supported}
+- name: unsupported behind two calls
+  spec: {hooks: {exit: {templateRef: {name: lib, template: calls-fetch}}}}
+  main: {suspend: {}}
+  want: "WorkflowTemplate/lib: spec.templates[2].http: http templates are not supported"
+- name: unsupported behind a parameter
+  spec: {arguments: {parameters: [{name: which, value: fetch}]}}
+  main: {steps: [[{name: a, templateRef: {name: lib, template: "{{workflow.parameters.which}}"}}]]}
+  want: "spec.templates[2].http"
+- name: unsupported entrypoint of a reference
+  spec: {workflowTemplateRef: {name: lib}, entrypoint: calls-fetch, arguments: {parameters: [{name: who, value: me}]}}
+  want: "WorkflowTemplate/lib: spec.templates[2].http"
