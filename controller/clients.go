@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net/http"
 
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
@@ -36,15 +37,19 @@ func sharedConfig(options Options, measure *metrics.Metrics) *rest.Config {
 
 // fencedClients returns clients that refuse to write once the lease is stale. client-go's election does not
 // fence, and the check is in the transport so that it comes after every wait for a token or a retry.
-func fencedClients(shared *rest.Config, lease Lease) (kubernetes.Interface, *v1alpha1.Client, error) {
+func fencedClients(shared *rest.Config, lease Lease) (kubernetes.Interface, *v1alpha1.Client, dynamic.Interface, error) {
 	config := rest.CopyConfig(shared)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return fence{next, lease} })
 	kube, err := kubernetes.NewForConfig(config)
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, nil, err
 	}
 	argo, err := v1alpha1.NewClient(config)
-	return kube, argo, err
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	untyped, err := dynamic.NewForConfig(config)
+	return kube, argo, untyped, err
 }
 
 type fence struct {

@@ -70,7 +70,7 @@ type watches struct {
 }
 
 func (c *Controller) newTerm(scope scope, lease Lease) (*term, error) {
-	kube, argo, err := fencedClients(c.rest, lease)
+	kube, argo, untyped, err := fencedClients(c.rest, lease)
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +91,7 @@ func (c *Controller) newTerm(scope scope, lease Lease) (*term, error) {
 	t.locks = locks.NewKeeper(locks.Options{
 		ConfigMaps: t.configMaps, Wake: t.queue.AddUrgent, OnResized: t.events.LimitChanged, OnGranted: t.countGrant,
 	})
-	t.buildServices(c.monitor)
+	t.buildServices(c.monitor, untyped)
 	t.subscribe()
 	return t, nil
 }
@@ -119,6 +119,8 @@ func (t *term) run(ctx context.Context) error {
 	t.spawn(func() { t.podManager.Run(ctx, t.options.PodCleanupWorkers) })
 	if t.startWatches(ctx) == nil {
 		t.serve(ctx)
+	} else {
+		t.runServices(ctx)
 	}
 	t.queue.ShutDown()
 	t.goroutines.Wait()

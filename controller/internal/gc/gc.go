@@ -28,7 +28,7 @@ const deleteTimeout = 30 * time.Second
 type Options struct {
 	// Client is the REST client of the API group.
 	Client  rest.Interface
-	Config  *config.Config
+	Config  func() *config.Config
 	Workers int
 	// Hold puts off the deletion of a workflow whose outcome somebody has yet to note.
 	Hold    func(*store.Record) bool
@@ -56,7 +56,7 @@ func New(options Options) *Collector {
 			workqueue.TypedRateLimitingQueueConfig[cache.ObjectName]{Name: "workflow_ttl_queue", MetricsProvider: options.Metrics.Queues()}),
 		changed:  make(chan struct{}, 1),
 		logLimit: rate.Sometimes{First: 10, Interval: 10 * time.Second},
-		policy:   newPolicy(options.Config, nil),
+		policy:   newPolicy(options.Config(), nil),
 	}
 }
 
@@ -71,9 +71,9 @@ func (c *Collector) Observe(change informers.Change[*store.Record]) {
 	})
 }
 
-// Configure applies a config, also to the deletions that are queued but not yet sent.
-func (c *Collector) Configure(settings *config.Config) {
-	c.update(func() { c.policy = newPolicy(settings, c.policy.finished) })
+// Reconfigure applies the current config, also to the deletions that are queued but not yet sent.
+func (c *Collector) Reconfigure() {
+	c.update(func() { c.policy = newPolicy(c.options.Config(), c.policy.finished) })
 }
 
 func (c *Collector) update(change func()) {
@@ -88,6 +88,7 @@ func (c *Collector) update(change func()) {
 
 // Run deletes until ctx ends. It may be called once.
 func (c *Collector) Run(ctx context.Context) {
+	c.Reconfigure()
 	var workers sync.WaitGroup
 	defer workers.Wait()
 	defer c.queue.ShutDown()
