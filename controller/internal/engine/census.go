@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"strings"
-
 	"sluice.dev/sluice/api/v1alpha1"
 )
 
@@ -15,10 +13,7 @@ type census struct {
 	// active and failed count the children of each steps or DAG node.
 	active map[string]int64
 	failed map[string]int64
-	// exceeded is the message of a node that ran into a limit on the workflow's size.
-	exceeded string
-	// exceededOnExit means that an exit handler, which may run after the first such error, had one too.
-	exceededOnExit bool
+	excess excess
 	// podless lists the pod nodes that the snapshot has as running and without a pod.
 	podless []string
 	// unsynced lists the nodes that Argo finished before it had read their outputs.
@@ -53,12 +48,10 @@ func (c *census) count(node *v1alpha1.NodeStatus, sign int64) {
 		if !isAttempt(node) && !isHook(node) {
 			c.failed[node.BoundaryID] += sign
 		}
-		if isLimitMessage(node.Message) {
-			c.exceeded = node.Message
-			c.exceededOnExit = c.exceededOnExit || strings.Contains(node.Name, exitSuffix)
-		}
+		c.excess.note(node)
 	case node.Phase.Finished() || isParked(node):
 	case node.Type == v1alpha1.NodeTypePod:
+		c.excess.note(node)
 		c.activePods += sign
 		c.active[node.BoundaryID] += sign
 		if node.Phase == v1alpha1.NodeRunning {

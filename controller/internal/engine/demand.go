@@ -94,7 +94,6 @@ func (p *pass) completeDemand() {
 		}
 	}
 	clear(p.Memory.waiters)
-	p.Memory.waiters = p.Memory.waiters[:0]
 	onlyWaits := len(d.requests) > held
 	running := p.wf.Status.Phase == v1alpha1.WorkflowRunning
 	p.plan.Demand = semaphore.Demand{Requests: d.requests, Admission: d.busy || running && !onlyWaits}

@@ -18,13 +18,22 @@ func Advance(snapshot Snapshot) Plan {
 	if snapshot.Workflow.Status.Phase.Completed() {
 		return Plan{Workflow: snapshot.Workflow}
 	}
-	p := newPass(snapshot)
-	p.takeCensus()
-	p.observePods()
-	if p.prepare() {
-		p.runWorkflow()
+	var known excess
+	for {
+		p := newPass(snapshot)
+		p.census.excess = known
+		p.takeCensus()
+		p.observePods()
+		known = p.census.excess
+		if p.prepare() {
+			p.runWorkflow()
+		}
+		if p.census.excess == known {
+			return p.conclude()
+		}
+		// It ran into a limit. What it added on the way is dropped, and it is walked again, halted.
+		known = p.census.excess
 	}
-	return p.conclude()
 }
 
 // pass is the state of one call of Advance.
@@ -60,6 +69,7 @@ func newPass(snapshot Snapshot) *pass {
 	if snapshot.Memory == nil {
 		snapshot.Memory = &Memory{}
 	}
+	snapshot.Memory.waiters = snapshot.Memory.waiters[:0]
 	next := *snapshot.Workflow
 	return &pass{Snapshot: snapshot, wf: &next, ended: map[string]bool{}, walkedPods: map[string]bool{}}
 }

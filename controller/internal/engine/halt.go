@@ -51,12 +51,12 @@ func (p *pass) halt(c *call) string {
 	switch {
 	case p.shutdown() == v1alpha1.ShutdownTerminate:
 		return p.shutdownMessage()
-	case c.onExit && !p.census.exceededOnExit:
+	case c.onExit && !p.census.excess.onExit:
 		return ""
 	case p.shutdown() != "":
 		return p.shutdownMessage()
-	case p.census.exceeded != "":
-		return prefixAborted + p.census.exceeded
+	case p.census.excess.message != "":
+		return prefixAborted + p.census.excess.message
 	}
 	if deadline := p.deadline(); !deadline.IsZero() && p.reached(deadline) {
 		return messageDeadline

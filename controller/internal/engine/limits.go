@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
+	"strings"
 
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/internal/limits"
@@ -18,8 +20,20 @@ var (
 	errTooLarge     = fmt.Errorf("the names and inputs of the workflow's nodes are over the limit of %d MiB", maxNewBytes>>20)
 )
 
-func isLimitMessage(message string) bool {
-	return message == errTooDeep.Error() || message == errTooManyNodes.Error() || message == errTooLarge.Error()
+// excess is a limit that the workflow has run into. The nodes that it ends keep it on record.
+type excess struct {
+	message string
+	// onExit means that an exit handler, which runs after the first excess, has had one too.
+	onExit bool
+}
+
+func (e *excess) note(node *v1alpha1.NodeStatus) {
+	message := strings.TrimPrefix(node.Message, prefixAborted)
+	if message != errTooDeep.Error() && message != errTooManyNodes.Error() && message != errTooLarge.Error() {
+		return
+	}
+	e.message = cmp.Or(e.message, message)
+	e.onExit = e.onExit || strings.Contains(node.Name, exitSuffix)
 }
 
 // growth measures what a pass adds.

@@ -64,7 +64,7 @@ func (p *pass) runHolding(c *call, node *v1alpha1.NodeStatus, parents edges) *v1
 // linger keeps asking, for one more pass, for a node that has finished on the strength of its standing.
 // If this plan is dropped, the next pass must find the same standing to reach the same end.
 func (p *pass) linger(request semaphore.Request) {
-	p.demand.ask(request)
+	p.demand.requests = append(p.demand.requests, request)
 	p.demand.lingering++
 	p.demand.moved = true
 	p.wakeAt(p.Now)

@@ -125,7 +125,7 @@ func groupEnding(culprit *v1alpha1.NodeStatus, reason string) ending {
 		return ending{phase: v1alpha1.NodeSucceeded}
 	case culprit == nil || reason == messageFailFast:
 		return ending{phase: v1alpha1.NodeFailed, message: reason}
-	case isLimitMessage(culprit.Message) || culprit.Message == messageTimeout:
+	case culprit.Message == messageTimeout:
 		return ending{phase: v1alpha1.NodeFailed, message: culprit.Message}
 	case culprit.Type == v1alpha1.NodeTypeSkipped && culprit.Phase == v1alpha1.NodeError:
 		return ending{

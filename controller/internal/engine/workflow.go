@@ -17,6 +17,9 @@ func (p *pass) runWorkflow() {
 		return
 	}
 	root := p.at(&c.address)
+	if root == nil && p.census.excess.message != "" {
+		root = p.endUnrun(c, noEdges, v1alpha1.NodeFailed, p.census.excess.message)
+	}
 	if root != nil || p.shutdown() == "" {
 		p.setPhase(v1alpha1.WorkflowRunning, p.wf.Status.Message)
 		if !p.providePrerequisites() {
@@ -148,8 +151,8 @@ func (p *pass) outcome(c *call, root, exit *v1alpha1.NodeStatus) (v1alpha1.Workf
 		return phase, p.halt(c)
 	case root.Phase.Unsuccessful() && p.shutdown() != "":
 		return phase, p.shutdownMessage()
-	case root.Phase.Unsuccessful() && p.census.exceeded != "":
-		return phase, p.census.exceeded
+	case p.census.excess.message != "":
+		return v1alpha1.WorkflowFailed, p.census.excess.message
 	case root.Phase == v1alpha1.NodeError && root.Type == v1alpha1.NodeTypeSkipped:
 		return phase, "error in entry template execution: " + root.Message
 	case root.Phase.Unsuccessful() || exit == nil || !exit.Phase.Unsuccessful():

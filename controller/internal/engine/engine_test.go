@@ -1,0 +1,160 @@
+package engine_test
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/controller/internal/engine"
+	"sluice.dev/sluice/internal/limits"
+)
+
+const leaf = `
+  - {name: leaf, inputs: {parameters: [{name: a, default: ""}]}, container: {image: x, command: [x]}}`
+
+func TestAWorkflowPastALimitFailsInItsFirstPass(t *testing.T) {
+	t.Parallel()
+	for name, test := range map[string]struct{ templates, want string }{
+		"loop": {`
+  - {name: main, steps: [[{name: s, template: leaf, withParam: "{{=toJson(1..50001)}}"}]]}`, "limit of 50000 items"},
+		"branching recursion": {`
+  - {name: main, steps: [[{name: a, template: main}, {name: b, template: main}]]}`, "Maximum recursion depth exceeded"},
+		"nested loops": {`
+  - {name: main, steps: [[{name: s, template: inner, withSequence: {count: "40000"}}]]}
+  - {name: inner, parallelism: 1, steps: [[{name: s, template: leaf, withSequence: {count: "40000"}}]]}`, "limit of 100000 nodes"},
+		"large inputs": {`
+  - name: main
+    steps: [[{name: s, template: leaf, withSequence: {count: "9000"}, arguments: {parameters: [{name: a, value: "` +
+			strings.Repeat("x", 200_000) + `{{item}}"}]}}]]`, "limit of 64 MiB"},
+		"doubling input": {`
+  - name: main
+    inputs: {parameters: [{name: a, default: x}]}
+    steps: [[{name: s, template: main, arguments: {parameters: [{name: a, value: "{{inputs.parameters.a}}{{inputs.parameters.a}}"}]}}]]`, "limit"},
+		"endless instant retries": {`
+  - name: main
+    retryStrategy: {retryPolicy: Always}
+    steps: [[{name: s, template: leaf, withParam: "{{workflow.name}}"}]]`, "limit of 100000 nodes"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			plan := newWorld(t, false).submit("w", "spec:\n  entrypoint: main\n  templates:"+test.templates+leaf).decide()
+			status := plan.Workflow.Status
+			require.Contains(t, []v1alpha1.WorkflowPhase{v1alpha1.WorkflowFailed, v1alpha1.WorkflowError}, status.Phase)
+			assert.Contains(t, status.Message, test.want)
+			assert.Empty(t, plan.Start)
+			assert.Less(t, len(status.Nodes), limits.Depth)
+		})
+	}
+}
+
+func TestStepsWhoseNamesShareAHashBothRun(t *testing.T) {
+	t.Parallel()
+	first, second := collidingTasks()
+	for _, restarts := range []bool{false, true} {
+		w := newWorld(t, restarts)
+		r := w.submit("w", fmt.Sprintf(`spec:
+  entrypoint: main
+  templates:
+  - {name: main, dag: {tasks: [{name: %s, template: leaf}, {name: %s, template: leaf}]}}`, first, second)+leaf)
+		w.settle()
+		w.drain()
+		assert.Equal(t, v1alpha1.Progress("2/2"), r.wf.Status.Progress)
+		assert.Len(t, r.started, 2)
+	}
+}
+
+func collidingTasks() (string, string) {
+	seen := map[string]string{}
+	for i := 0; ; i++ {
+		task := fmt.Sprintf("t%x", uint32(i)*2654435761)
+		id := v1alpha1.NodeID("w", "w."+task)
+		if other, found := seen[id]; found {
+			return other, task
+		}
+		seen[id] = task
+	}
+}
+
+func TestAMalformedWorkflowFails(t *testing.T) {
+	t.Parallel()
+	snapshot := newWorld(t, false).submit("w", "spec: {}").snapshot()
+	snapshot.Malformed = errors.New("spec.parallelism: want a number")
+	status := engine.Advance(snapshot).Workflow.Status
+	assert.Equal(t, v1alpha1.WorkflowFailed, status.Phase)
+	assert.Equal(t, "invalid spec: spec.parallelism: want a number", status.Message)
+}
+
+func TestFailEndsEveryNodeAndClearsTheLocks(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, false)
+	r := w.submit("w", fanOut(3, "mutexes: [{name: m}]"))
+	w.settle()
+	require.NotNil(t, r.wf.Status.Synchronization)
+	before := r.json()
+
+	failed := engine.Fail(r.wf, w.now, v1alpha1.WorkflowError, "too large")
+
+	assert.Equal(t, before, r.json())
+	assert.Equal(t, "true", failed.Labels[v1alpha1.LabelCompleted])
+	assert.Nil(t, failed.Status.Synchronization)
+	require.Len(t, failed.Status.Nodes, 5)
+	for _, node := range failed.Status.Nodes {
+		assert.Equal(t, v1alpha1.NodeError, node.Phase)
+		assert.Nil(t, node.SynchronizationStatus)
+	}
+}
+
+func TestOnlyAVersionThatNothingWaitsOnIsDeferrable(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, false)
+	r := w.submit("w", fanOut(2, "mutexes: [{name: m}]"))
+	w.settle()
+	holder := v1alpha1.NodeID("w", "w[0].s(0:0)")
+
+	r.change("pod", holder, nil, "status: {phase: Running}")
+	assert.True(t, r.decide().Deferrable)
+	r.end(holder, nil)
+	assert.False(t, r.decide().Deferrable)
+}
+
+func fanOut(steps int, locks string) string {
+	return fmt.Sprintf(`spec:
+  entrypoint: main
+  templates:
+  - name: main
+    steps: [[{name: s, template: step, withSequence: {count: "%d"}, arguments: {parameters: [{name: i, value: "{{item}}"}]}}]]
+  - name: step
+    inputs: {parameters: [{name: i}]}
+    synchronization: {%s}
+    container: {image: x, command: [x], args: ["{{inputs.parameters.i}}"]}`, steps, locks)
+}
+
+// BenchmarkFanOut is one pass over 10,000 steps, of which 50 run and one has just ended.
+func BenchmarkFanOut(b *testing.B) {
+	const steps, slots = 10_000, 50
+	for _, finished := range []int{0, steps / 2, steps - 2*slots} {
+		b.Run(fmt.Sprintf("finished=%d", finished), func(b *testing.B) {
+			w := newWorld(b, false)
+			r := w.submit("w", fanOut(steps, "semaphores: [{configMapKeyRef: {name: limits, key: k}}]"))
+			w.do([]string{"configmap", "limits", fmt.Sprint("k=", finished)}, "")
+			for id := range r.pods {
+				r.end(id, nil)
+			}
+			w.do([]string{"configmap", "limits", fmt.Sprint("k=", slots)}, "")
+			require.Len(b, r.pods, slots)
+			r.end(slices.Min(slices.Collect(maps.Keys(r.pods))), nil)
+			require.Len(b, r.decide().Start, 1)
+			b.ReportAllocs()
+			for b.Loop() {
+				engine.Advance(r.snapshot())
+			}
+		})
+	}
+}
