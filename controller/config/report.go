@@ -56,8 +56,9 @@ func (r reporter) report(outcome Outcome, configMap *corev1.ConfigMap, message s
 	case Refused:
 		level = logrus.ErrorLevel
 	}
-	r.log.WithFields(logrus.Fields{"namespace": configMap.Namespace, "configmap": configMap.Name, "reason": outcome}).
-		Log(level, message)
+	r.log.WithFields(logrus.Fields{
+		"namespace": configMap.Namespace, "configmap": configMap.Name, "resourceVersion": configMap.ResourceVersion, "reason": outcome,
+	}).Log(level, message)
 	if r.hook != nil {
 		r.hook(Report{Outcome: outcome, ConfigMap: configMap, Message: message})
 	}

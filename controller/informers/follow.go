@@ -22,9 +22,9 @@ type follower struct {
 	linger   *time.Timer
 }
 
-// Follow publishes the states of a ConfigMap as [KindFollowed], starting with the current one, until release is
-// called. The ConfigMap may have any labels and be in any namespace. Users of one key share a watch, and none
-// is needed while a labelled informer has it.
+// Follow publishes the states of a ConfigMap as [KindFollowed] until release is called. The ConfigMap may have any
+// labels and be in any namespace. Users of one key share a watch, and none is needed while a labelled informer
+// has it. A state that is known already is not published again: read it from [ConfigMaps.Followed].
 //
 // The states never go back in time. Losing the label is not absence, and a passing outage keeps the last state.
 func (c *ConfigMaps) Follow(key Key) (release func()) {
@@ -38,8 +38,6 @@ func (c *ConfigMaps) Follow(key Key) (release func()) {
 		f = &follower{key: key}
 		c.followers[key] = f
 		c.steer(f)
-	} else if f.state.Presence != Unknown {
-		c.publish(f)
 	}
 	f.users++
 	f.stopLingering()
@@ -124,12 +122,8 @@ func (c *ConfigMaps) set(f *follower, state State, version string) {
 	}
 	if !sameState(f.state, state) {
 		f.state = state
-		c.publish(f)
+		c.options.Router.Publish(Event{Kind: KindFollowed, Key: f.key, State: state})
 	}
-}
-
-func (c *ConfigMaps) publish(f *follower) {
-	c.options.Router.Publish(Event{Kind: KindFollowed, Key: f.key, State: f.state})
 }
 
 func (f *follower) closeOwn() {

@@ -1,0 +1,81 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/sirupsen/logrus"
+	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/client-go/rest"
+
+	"sluice.dev/sluice/cmd/workflow-controller/internal/election"
+	"sluice.dev/sluice/cmd/workflow-controller/internal/serve"
+	"sluice.dev/sluice/controller"
+	"sluice.dev/sluice/controller/config"
+	"sluice.dev/sluice/internal/version"
+)
+
+// configPatience is how long the metrics endpoint waits for its settings before it opens with the default ones.
+const configPatience = 5 * time.Second
+
+// run serves the controller and its endpoints until ctx ends or the lease is lost.
+func run(ctx context.Context, s *settings, restConfig *rest.Config, log *logrus.Entry) error {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	log.WithFields(logrus.Fields{
+		"version": version.String(), "namespace": s.controller.Namespace, "managed": strings.Join(s.controller.ManagedNamespaces, ","),
+	}).Info("Starting Sluice")
+	for _, warning := range s.warnings {
+		log.Warn(warning)
+	}
+
+	metrics, err := serve.NewMetrics(s.metricsAddress, registry, log)
+	if err != nil {
+		return err
+	}
+	defer metrics.Close()
+	defer time.AfterFunc(configPatience, metrics.ApplyDefaults).Stop()
+
+	options := s.controller
+	options.REST, options.Log, options.Metrics = restConfig, log, registry
+	options.OnConfig = func(c *config.Config) { metrics.Apply(c.Metrics) }
+	if options.Lead, err = leadFunc(s, restConfig, log); err != nil {
+		return err
+	}
+	sluice, err := controller.New(options)
+	if err != nil {
+		return err
+	}
+	health, err := serve.Health(s.healthAddress, sluice, s.profiling, log)
+	if err != nil {
+		return err
+	}
+	defer health.Close()
+	return sluice.Run(ctx)
+}
+
+func leadFunc(s *settings, restConfig *rest.Config, log *logrus.Entry) (controller.LeadFunc, error) {
+	if s.noElection {
+		log.Info("Leader election is off; no other controller may run for this instance ID")
+		return nil, nil
+	}
+	// A renewal must not queue behind the controller's work.
+	restConfig = rest.CopyConfig(restConfig)
+	restConfig.QPS = -1
+	client, err := coordinationclient.NewForConfig(restConfig)
+	if err != nil {
+		return nil, fmt.Errorf("building the lease client: %w", err)
+	}
+	candidate := election.Candidate{Timing: s.timing, Client: client, Namespace: s.controller.Namespace, Identity: s.identity, Log: log}
+	return func(ctx context.Context, instanceID string) (controller.Lease, error) {
+		lease, err := candidate.Campaign(ctx, election.LeaseName(instanceID))
+		if err != nil {
+			return nil, err
+		}
+		return lease, nil
+	}, nil
+}
