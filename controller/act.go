@@ -76,8 +76,12 @@ func (p *pass) startPods(plan engine.Plan) (err error) {
 			return err
 		}
 	}
-	starts := plan.Start[:p.podPacer.take(len(plan.Start), p.wakeBy)]
-	more, err := p.podManager.Start(ctx, starts, p.buildPod, &state.attempts)
+	allowed, wait := p.podPacer.take(len(plan.Start))
+	if allowed < len(plan.Start) {
+		p.wakeBy(time.Now().Add(wait))
+		p.metrics.PodThrottled(wait)
+	}
+	more, err := p.podManager.Start(ctx, plan.Start[:allowed], p.buildPod, &state.attempts)
 	if more {
 		p.wakeBy(time.Now())
 	}

@@ -75,19 +75,16 @@ func (p *podPacer) set(limit *config.RateLimit) {
 	}
 }
 
-// take returns how many of the wanted pods may be created now. If that is not all, it says when to ask again.
-func (p *podPacer) take(wanted int, askAgain func(time.Time)) int {
+// take returns how many of the wanted pods may be created now, and how long the next would have to wait.
+func (p *podPacer) take(wanted int) (allowed int, wait time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.bucket == nil {
-		return wanted
+		return wanted, 0
 	}
 	now := time.Now()
-	allowed := int(math.Min(float64(wanted), p.bucket.TokensAt(now)))
+	allowed = int(math.Min(float64(wanted), p.bucket.TokensAt(now)))
 	p.bucket.AllowN(now, allowed)
-	if allowed < wanted {
-		wait := math.Min(1/float64(p.bucket.Limit()), time.Hour.Seconds())
-		askAgain(now.Add(time.Duration(wait * float64(time.Second))))
-	}
-	return allowed
+	seconds := math.Min(1/float64(p.bucket.Limit()), time.Hour.Seconds())
+	return allowed, time.Duration(seconds * float64(time.Second))
 }
