@@ -2,6 +2,7 @@ package harness
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -141,7 +142,7 @@ func (c *Controller) Probe(path string) (status int, body string) {
 	c.t.Helper()
 	ctx, cancel := c.whileRunning()
 	defer cancel()
-	status, body, err := c.get(ctx, "probes", path)
+	status, body, err := c.get(ctx, healthServer, "http", path)
 	require.NoError(c.t, err)
 	return status, body
 }
@@ -151,7 +152,10 @@ func (c *Controller) Metrics() string {
 	c.t.Helper()
 	ctx, cancel := c.whileRunning()
 	defer cancel()
-	status, body, err := c.get(ctx, "metrics", "/metrics")
+	status, body, err := c.get(ctx, metricsServer, "https", "/metrics")
+	if errors.Is(err, http.ErrSchemeMismatch) {
+		status, body, err = c.get(ctx, metricsServer, "http", "/metrics")
+	}
 	require.NoError(c.t, err)
 	require.Equal(c.t, http.StatusOK, status, body)
 	return body
@@ -202,7 +206,7 @@ func (c *Controller) awaitReady() error {
 	defer cancel()
 	var last string
 	err := wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, func(ctx context.Context) (bool, error) {
-		status, body, err := c.get(ctx, "probes", "/readyz")
+		status, body, err := c.get(ctx, healthServer, "http", "/readyz")
 		last = body
 		return status == http.StatusOK, err
 	})
@@ -213,20 +217,30 @@ func (c *Controller) awaitReady() error {
 	return nil
 }
 
+// The log lines in which the controller gives its servers' addresses.
+const (
+	healthServer  = "Serving health probes"
+	metricsServer = "Serving metrics"
+)
+
+// loopbackClient accepts the certificate that the controller makes for itself at each start.
+var loopbackClient = &http.Client{Transport: &http.Transport{
+	TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, DisableKeepAlives: true,
+}}
+
 var loopbackAddress = regexp.MustCompile(`127\.0\.0\.1:\d+`)
 
 // get asks one of the controller's servers, whose port it reads from the log.
-func (c *Controller) get(ctx context.Context, server, path string) (int, string, error) {
+func (c *Controller) get(ctx context.Context, server, scheme, path string) (int, string, error) {
 	line, err := c.log.await(ctx, c.firstLine, server, `"address":"127.0.0.1:`)
 	if err != nil {
-		return 0, "", fmt.Errorf("waiting for the address of the %s: %w", server, err)
+		return 0, "", fmt.Errorf("waiting for the line %q: %w", server, err)
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+loopbackAddress.FindString(line)+path, nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, scheme+"://"+loopbackAddress.FindString(line)+path, nil)
 	if err != nil {
 		return 0, "", err
 	}
-	request.Close = true
-	response, err := http.DefaultClient.Do(request)
+	response, err := loopbackClient.Do(request)
 	if err != nil {
 		return 0, "", err
 	}

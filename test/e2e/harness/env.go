@@ -46,10 +46,11 @@ type Env struct {
 	Kubeconfig string
 	Controller *Controller
 
-	t       testing.TB
-	suite   *suite
-	options Options
-	node    *simnode.Node
+	t        testing.TB
+	suite    *suite
+	options  Options
+	node     *simnode.Node
+	noMounts bool
 }
 
 // New sets up a test and undoes that at its end. On a failure it prints the controller's log.

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/localcluster/localnode"
 	"sluice.dev/sluice/internal/localcluster/simnode"
 )
 
@@ -25,8 +26,23 @@ func (e *Env) startNode() {
 	e.node = node
 }
 
+// startLocalNode leaves the pods of an existing cluster to that cluster's nodes.
 func (e *Env) startLocalNode() {
-	e.t.Fatal("the local node has not landed yet")
+	if e.suite.local == nil {
+		return
+	}
+	node, err := localnode.Start(e.Context(), e.suite.local, localnode.Options{Namespace: e.Namespace})
+	require.NoError(e.t, err)
+	e.t.Cleanup(node.Stop)
+	e.noMounts = !node.Sandboxed()
+}
+
+// NeedMounts skips a test whose real pods must see volumes and a private /tmp, on a machine without bubblewrap.
+func (e *Env) NeedMounts() {
+	e.t.Helper()
+	if e.noMounts {
+		e.t.Skip("this test's pods need bubblewrap")
+	}
 }
 
 // Hold is a Script under which every pod runs until EndPod.

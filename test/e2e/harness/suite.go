@@ -16,6 +16,7 @@ import (
 
 	"sluice.dev/sluice/internal/localcluster"
 	"sluice.dev/sluice/internal/localcluster/housekeeping"
+	"sluice.dev/sluice/internal/localcluster/localnode"
 	"sluice.dev/sluice/internal/localcluster/tether"
 )
 
@@ -48,6 +49,7 @@ func atExit(undo func() error) {
 
 // Main runs the tests, then ends what they shared. It returns the exit code.
 func Main(m *testing.M) int {
+	localnode.Dispatch()
 	// Tests mostly wait, so more run at once than there are cores, unless the command line says otherwise.
 	_ = flag.Set("test.parallel", "6")
 	code := m.Run()

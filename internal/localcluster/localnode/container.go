@@ -1,0 +1,112 @@
+package localnode
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"sluice.dev/sluice/internal/executor"
+	"sluice.dev/sluice/internal/localcluster/podlife"
+	"sluice.dev/sluice/internal/localcluster/sandbox"
+)
+
+// The kubelet's limits on a termination message, and containerd's exit code for a command that cannot start.
+const (
+	maxMessageBytes    = 4096
+	maxFallbackBytes   = 2048
+	exitCodeStartError = 128
+)
+
+// runContainer runs one container to its end, and reports whether it succeeded.
+func (r *podRun) runContainer(container corev1.Container) bool {
+	var command sandbox.Command
+	err := r.persist(container.Name, "CreateContainerConfigError", func(ctx context.Context) (err error) {
+		command, err = r.command(ctx, container)
+		return err
+	})
+	if err != nil {
+		return false
+	}
+	state := r.execute(container, command)
+	r.setState(container.Name, state)
+	return state.Terminated.ExitCode == 0
+}
+
+func (r *podRun) execute(container corev1.Container, command sandbox.Command) corev1.ContainerState {
+	// Bubblewrap dies with the thread that started it, so no other goroutine may end that thread.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	started, log := time.Now(), r.logs[container.Name]
+	process, err := r.node.runner.Start(command)
+	if err != nil {
+		log.close()
+		state := podlife.Exited(started, exitCodeStartError, err.Error())
+		state.Terminated.Reason = "StartError"
+		return state
+	}
+	r.setState(container.Name, podlife.Running(started))
+	defer context.AfterFunc(r.wanted, process.Terminate)()
+	defer context.AfterFunc(r.spared, process.Kill)()
+	code := process.Wait()
+	log.close()
+
+	message := readStart(r.terminationLog(container), maxMessageBytes)
+	if message == "" && code != 0 && container.TerminationMessagePolicy == corev1.TerminationMessageFallbackToLogsOnError {
+		message = log.end(maxFallbackBytes)
+	}
+	return podlife.Exited(started, code, message)
+}
+
+func (r *podRun) command(ctx context.Context, container corev1.Container) (sandbox.Command, error) {
+	command := sandbox.Command{
+		Dir: container.WorkingDir, Scratch: filepath.Join(r.dir, container.Name+".scratch"), Output: r.logs[container.Name],
+	}
+	err := os.MkdirAll(command.Scratch, 0o700)
+	if err != nil {
+		return command, err
+	}
+	declared, err := r.environment(ctx, container)
+	if err != nil {
+		return command, err
+	}
+	command.Env = r.node.runner.Environment(command.Scratch)
+	command.Env["HOSTNAME"] = cmp.Or(r.pod.Spec.Hostname, r.pod.Name)
+	maps.Copy(command.Env, declared)
+	// With no command the arguments are the command, as in an image that has no entrypoint.
+	for _, arg := range slices.Concat(container.Command, container.Args) {
+		command.Args = append(command.Args, expand(arg, declared))
+	}
+	if command.Args[0] == executor.Name {
+		command.Self, command.Env[executor.LinkVariable] = true, "true"
+	}
+	if pod := r.pod.Spec.SecurityContext; pod != nil {
+		command.UID, command.GID = pod.RunAsUser, pod.RunAsGroup
+	}
+	if own := container.SecurityContext; own != nil {
+		command.UID, command.GID = cmp.Or(own.RunAsUser, command.UID), cmp.Or(own.RunAsGroup, command.GID)
+	}
+	command.Mounts, err = r.mounts(container, declared)
+	return command, err
+}
+
+func (r *podRun) terminationLog(container corev1.Container) string {
+	return filepath.Join(r.dir, container.Name+".termination")
+}
+
+func readStart(path string, limit int64) string {
+	file, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	content, _ := io.ReadAll(io.LimitReader(file, limit))
+	return string(content)
+}
