@@ -113,10 +113,14 @@ func (l *Ledger) currentNotice(r *request) notice {
 			return need.lock.busy()
 		}
 	}
-	if l.admission.admits(n.gate) {
+	switch {
+	case !l.admission.admits(n.gate):
+		return notice{message: MessagePostponed}
+	case l.open:
 		return n.needs[0].lock.busy()
+	default:
+		return notice{}
 	}
-	return notice{message: MessagePostponed}
 }
 
 // obstacleTo returns why no release could ever let these needs be met. It is zero if one could.

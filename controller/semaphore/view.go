@@ -15,8 +15,8 @@ type Usage struct {
 	HasLimit bool
 	// Held counts slots, so a holder counts as its weight.
 	Held int
-	// Waiting counts requests.
-	Waiting int
+	// Holding and Waiting count requests.
+	Holding, Waiting int
 }
 
 // Lock is one lock with all who use it.
@@ -41,6 +41,7 @@ type Entry struct {
 	// Share is the group that it counts to under fair share.
 	Share string
 	// Standing is as of now, unlike [Ledger.Standing], which holds a waiter's message still.
+	// It is zero for a waiter that nothing stops but a ledger that is not open.
 	Standing Standing
 }
 
@@ -74,7 +75,7 @@ func (l *Ledger) Locks() []Lock {
 }
 
 func (k *lock) usage() Usage {
-	usage := Usage{Lock: k.name, Limit: k.limit.slots, HasLimit: k.limit.state == limitSet, Held: k.used}
+	usage := Usage{Lock: k.name, Limit: k.limit.slots, HasLimit: k.limit.state == limitSet, Held: k.used, Holding: len(k.holders)}
 	for n := range k.lines {
 		for b := range n.batches() {
 			usage.Waiting += b.count

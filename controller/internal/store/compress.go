@@ -2,28 +2,15 @@ package store
 
 import (
 	"bytes"
-	"encoding/base64"
 	"encoding/binary"
-	"encoding/json"
-	"fmt"
 	"hash/crc32"
-	"io"
 	"sync"
 
-	"github.com/andybalholm/brotli"
 	"github.com/klauspost/compress/flate"
-	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zstd"
-
-	"sluice.dev/sluice/api/v1alpha1"
 )
-
-// maxNodeBytes bounds what compressed nodes may expand to.
-const maxNodeBytes = 64 << 20
 
 var (
 	gzipHeader = []byte{0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff}
-	zstdMagic  = []byte{0x28, 0xb5, 0x2f, 0xfd}
 
 	// The braces of the JSON object, as stored deflate blocks (RFC 1951, 3.2.4). The second is marked final.
 	openingBlock = []byte{0, 1, 0, 0xfe, 0xff, '{'}
@@ -65,43 +52,4 @@ func deflate(plain []byte) ([]byte, error) {
 	}
 	err := writer.Flush()
 	return out.Bytes(), err
-}
-
-// expandNodes reads status.compressedNodes in any of Argo's three algorithms.
-func expandNodes(encoded string) (v1alpha1.Nodes, error) {
-	packed, err := base64.StdEncoding.DecodeString(encoded)
-	if err != nil {
-		return nil, err
-	}
-	reader, err := decompressor(packed)
-	if err != nil {
-		return nil, err
-	}
-	defer reader.Close()
-	plain, err := io.ReadAll(io.LimitReader(reader, maxNodeBytes+1))
-	if err != nil {
-		return nil, err
-	}
-	if len(plain) > maxNodeBytes {
-		return nil, fmt.Errorf("they expand to more than %d MiB", maxNodeBytes>>20)
-	}
-	var nodes v1alpha1.Nodes
-	err = json.Unmarshal(plain, &nodes)
-	return nodes, err
-}
-
-func decompressor(packed []byte) (io.ReadCloser, error) {
-	source := bytes.NewReader(packed)
-	switch {
-	case bytes.HasPrefix(packed, gzipHeader[:2]):
-		return gzip.NewReader(source)
-	case bytes.HasPrefix(packed, zstdMagic):
-		decoder, err := zstd.NewReader(source, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(maxNodeBytes))
-		if err != nil {
-			return nil, err
-		}
-		return decoder.IOReadCloser(), nil
-	default: // Brotli has no magic number.
-		return io.NopCloser(brotli.NewReader(source)), nil
-	}
 }

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/compressednodes"
 	"sluice.dev/sluice/internal/validate"
 )
 
@@ -51,7 +52,7 @@ func decodeStatus(text string, status *v1alpha1.WorkflowStatus) (err error) {
 	if err = json.Unmarshal([]byte(text), status); err != nil {
 		err = fmt.Errorf("status: %w", err)
 	} else if status.CompressedNodes != "" {
-		if status.Nodes, err = expandNodes(status.CompressedNodes); err != nil {
+		if status.Nodes, err = compressednodes.Expand(status.CompressedNodes); err != nil {
 			return fmt.Errorf("status.compressedNodes: %w", err)
 		}
 		status.CompressedNodes = ""
@@ -97,7 +98,7 @@ func (d *Document) encode(next Version) (object []byte, spec string, err error) 
 		}
 	}
 	out.WriteString("}}")
-	if out.Len() > next.MaxBytes || d.nodes.plainSize() > maxNodeBytes {
+	if out.Len() > next.MaxBytes || d.nodes.plainSize() > compressednodes.MaxBytes {
 		return nil, "", fmt.Errorf("%w: with %d nodes compressed from %d KiB it takes %d KiB, and the limit is %d KiB",
 			ErrTooLarge, len(nodes), d.nodes.plainSize()>>10, out.Len()>>10, next.MaxBytes>>10)
 	}
