@@ -1,0 +1,100 @@
+package check
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+
+	"sluice.dev/sluice/controller/config"
+	"sluice.dev/sluice/internal/localcluster/clustertest"
+)
+
+func text(t *testing.T, report *Report) string {
+	t.Helper()
+	var out strings.Builder
+	require.NoError(t, report.WriteText(&out, true))
+	return out.String()
+}
+
+func golden(t *testing.T, name string) string {
+	t.Helper()
+	data, err := os.ReadFile(filepath.Join("testdata", name))
+	require.NoError(t, err)
+	return string(data)
+}
+
+func TestFiles(t *testing.T) {
+	report := Files([]string{"testdata/project", "testdata/project/settings.yaml"}, config.DefaultName)
+	assert.Equal(t, golden(t, "files.txt"), text(t, report))
+
+	var out strings.Builder
+	require.NoError(t, report.WriteJSON(&out))
+	var decoded Report
+	require.NoError(t, json.Unmarshal([]byte(out.String()), &decoded))
+	assert.Equal(t, *report, decoded)
+}
+
+func TestOneFile(t *testing.T) {
+	const (
+		workflow = "apiVersion: argoproj.io/v1alpha1\nkind: Workflow\nmetadata: {name: w}\n"
+		runnable = "spec: {entrypoint: a, templates: [{name: a, suspend: {}}]}\n"
+		settings = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: workflow-controller-configmap}\n"
+	)
+	labelled := func(label string) string {
+		return "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: c, labels: {workflows.argoproj.io/configmap-type: " + label + "}}\n"
+	}
+	for _, c := range []struct{ content, want string }{
+		{"", "f.yaml: error: holds no object"},
+		{"a: [", "error: invalid YAML"},
+		{"a: b", "f.yaml:1: error: kind: is required"},
+		{"apiVersion: argoproj.io/v1alpha1\nkind: Application", "1 skipped"},
+		{"apiVersion: other.example/v1\nkind: Workflow", "1 skipped"},
+		{"apiVersion: argoproj.io/v1alpha1\nkind: workflow", `f.yaml:2: error: workflow: kind: "workflow" is not known (did you mean "Workflow"?)`},
+		{"apiVersion: argoproj.io/v1\nkind: Workflow", "apiVersion: must be argoproj.io/v1alpha1"},
+		{strings.Replace(workflow, "w}", `"a\nb"}`, 1) + runnable, `error: Workflow a\nb: metadata.name: must consist of`},
+		{workflow + "spec: {entrypoint: a, arguments: {parameters: [{name: p}]}, templates: [{name: a, suspend: {}}]}", "1 accepted, 0 refused, 1 warning"},
+		{workflow + runnable + "status: {offloadNodeStatusVersion: v}", "status.offloadNodeStatusVersion"},
+		{workflow + runnable + "---\n" + settings + "data: {workflowRestrictions: 'templateReferencing: Strict'}", "workflowTemplateRef is required"},
+		{settings + "data:\n  config: |\n    instanceID: a\n    paralelism: 3\n", `f.yaml:7: error: ConfigMap workflow-controller-configmap: data.config.paralelism`},
+		{settings + "data: {artifactRepository: 's3: {}'}", "warning: ConfigMap workflow-controller-configmap: data.artifactRepository"},
+		{labelled("Semaphore") + "data: {a: 3}", "data.a: expected a string, found a number (put it in quotes)"},
+		{labelled("Semaphore") + "data: {a: '-1'}", "f.yaml:4: error: ConfigMap c: data.a: "},
+		{labelled("semaphore"), `did you mean "Semaphore"?`},
+		{labelled("ExecutorPlugin"), "plugins are not supported"},
+	} {
+		file := filepath.Join(t.TempDir(), "f.yaml")
+		require.NoError(t, os.WriteFile(file, []byte(c.content), 0o600))
+		assert.Contains(t, text(t, Files([]string{file}, config.DefaultName)), c.want)
+	}
+}
+
+func TestCluster(t *testing.T) {
+	cluster := clustertest.Shared(t)
+	for _, namespace := range []string{"system", "team"} {
+		require.NoError(t, cluster.CreateNamespace(t.Context(), namespace))
+	}
+	const ignored = `
+{apiVersion: argoproj.io/v1alpha1, kind: Workflow, spec: {}, metadata: {name: done, labels: {workflows.argoproj.io/completed: "true"}}}
+---
+{apiVersion: argoproj.io/v1alpha1, kind: Workflow, spec: {}, metadata: {name: theirs, labels: {workflows.argoproj.io/controller-instanceid: other}}}`
+	for _, manifests := range []string{golden(t, "project/settings.yaml"), golden(t, "project/workflows.yaml"), ignored} {
+		_, err := cluster.Apply(t.Context(), "team", []byte(manifests))
+		require.NoError(t, err)
+	}
+	installation := Installation{Config: types.NamespacedName{Name: config.DefaultName}}
+	report, err := Cluster(t.Context(), cluster.Dynamic, installation)
+	require.NoError(t, err)
+	assert.Equal(t, golden(t, "cluster.txt"), text(t, report))
+
+	powerless, err := cluster.ServiceAccountConfig(t.Context(), "team", "default")
+	require.NoError(t, err)
+	_, err = Cluster(t.Context(), dynamic.NewForConfigOrDie(powerless), installation)
+	require.ErrorContains(t, err, `cannot list resource "workflows"`)
+}
