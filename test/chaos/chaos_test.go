@@ -8,15 +8,15 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"sluice.dev/sluice/test/e2e/harness"
 	"sluice.dev/sluice/test/internal/observer"
 	"sluice.dev/sluice/test/internal/testbed"
 )
 
 func TestChaos(t *testing.T) {
-	controller, err := testbed.Build(t.Context(), t.TempDir(), "cmd/workflow-controller")
-	require.NoError(t, err)
+	controller := harness.Build(t, "workflow-controller")
 	// The folder outlives the test, for the evidence.
-	base := settings{controller: controller, out: filepath.Join("..", "..", "out", "chaos"), seed: 1, lease: 3 * time.Second, patience: time.Minute}
+	base := settings{controller: controller, out: filepath.Join(harness.Root(t), "out", "chaos"), seed: 1, lease: 3 * time.Second, patience: time.Minute}
 
 	t.Run("the controller keeps its promises through every sort of fault", func(t *testing.T) {
 		t.Parallel()

@@ -9,18 +9,15 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"sluice.dev/sluice/test/e2e/harness"
 	"sluice.dev/sluice/test/internal/proxy"
-	"sluice.dev/sluice/test/internal/testbed"
 )
 
 // TestRequestCounts holds the controller to budgets that do not depend on the machine. Each is the most that the
 // design allows; a busy machine only batches more.
 func TestRequestCounts(t *testing.T) {
-	s := settings{out: t.TempDir(), qps: 1000, shrink: 1000}
+	s := settings{sluice: harness.Build(t, "workflow-controller"), out: t.TempDir(), qps: 1000, shrink: 1000}
 	require.NoError(t, os.Mkdir(filepath.Join(s.out, "logs"), 0o755))
-	var err error
-	s.sluice, err = testbed.Build(t.Context(), s.out, "cmd/workflow-controller")
-	require.NoError(t, err)
 
 	// Each figure is for one workflow, or for one step of the fan-out.
 	for name, budget := range map[string]struct{ pods, workflowWrites int }{

@@ -3,9 +3,7 @@ package testbed
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -76,17 +74,6 @@ func (r *Replica) Close() {
 		r.Kill()
 	}
 	r.Proxy.Close()
-}
-
-// Build compiles a package of this module into dir, and returns the binary's path.
-func Build(ctx context.Context, dir, pkg string) (string, error) {
-	binary := filepath.Join(dir, filepath.Base(pkg))
-	build := exec.CommandContext(ctx, "go", "build", "-ldflags=-s -w", "-o", binary, "sluice.dev/sluice/"+pkg)
-	build.Stderr = os.Stderr
-	if err := build.Run(); err != nil {
-		return "", fmt.Errorf("building %s: %w", pkg, err)
-	}
-	return binary, nil
 }
 
 // Sleep waits for a time that is itself part of the test, such as the length of a fault.
