@@ -59,6 +59,7 @@ func newRootCommand(program string) *cobra.Command {
 	})
 	root.AddCommand(
 		newCheckCommand(),
+		newLocksCommand(),
 		newVersionCommand(),
 	)
 	return root

@@ -129,3 +129,10 @@ func (k *lock) interleave(ranked []*request) {
 		return cmp.Or(positions[a].used-positions[b].used, cmp.Compare(positions[a].served, positions[b].served))
 	})
 }
+
+// Idle returns the view of a semaphore of this ConfigMap that nobody uses.
+func (l Limits) Idle(name Name) Lock {
+	_, key, _ := name.Source()
+	k := lock{name: name, limit: l.of(key)}
+	return Lock{Usage: k.usage(), Problem: k.limit.problem, FairShare: l.share}
+}
