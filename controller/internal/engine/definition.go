@@ -12,6 +12,7 @@ import (
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/internal/merge"
 	"sluice.dev/sluice/internal/template"
+	"sluice.dev/sluice/internal/validate"
 )
 
 // definition is a template with the defaults merged in, and with what all its calls have in common.
@@ -131,6 +132,9 @@ func (p *pass) findTemplate(home, name string) (*v1alpha1.Template, error) {
 		return nil, fmt.Errorf("template %s not found in workflow template %s", name, resource)
 	}
 	tmpl := *source.Spec.Template(name)
+	if err := validate.Supported(&tmpl); err != nil {
+		return nil, fmt.Errorf("template %s of workflow template %s: %w", name, resource, err)
+	}
 	if metadata := source.Spec.PodMetadata; metadata != nil {
 		tmpl.Metadata.Labels = overlay(metadata.Labels, tmpl.Metadata.Labels)
 		tmpl.Metadata.Annotations = overlay(metadata.Annotations, tmpl.Metadata.Annotations)

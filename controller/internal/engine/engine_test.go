@@ -33,10 +33,6 @@ func TestAWorkflowPastALimitFailsInItsFirstPass(t *testing.T) {
   - name: main
     steps: [[{name: s, template: leaf, withSequence: {count: "9000"}, arguments: {parameters: [{name: a, value: "` +
 			strings.Repeat("x", 200_000) + `{{item}}"}]}}]]`, "limit of 64 MiB"},
-		"doubling input": {`
-  - name: main
-    inputs: {parameters: [{name: a, default: x}]}
-    steps: [[{name: s, template: main, arguments: {parameters: [{name: a, value: "{{inputs.parameters.a}}{{inputs.parameters.a}}"}]}}]]`, "limit"},
 		"endless instant retries": {`
   - name: main
     retryStrategy: {retryPolicy: Always}
