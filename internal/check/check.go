@@ -4,6 +4,7 @@ package check
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -28,6 +29,8 @@ const (
 )
 
 var argoKinds = []string{kindWorkflow, kindTemplate, kindClusterTemplate, kindCron}
+
+var kindSyntax = regexp.MustCompile(`^[-A-Za-z0-9]*$`)
 
 // object is a document and what has been found out about it.
 type object struct {
@@ -111,7 +114,7 @@ func (s *set) read(file string, named bool) {
 	}
 	s.unreadable(err)
 	for _, doc := range docs {
-		if o := s.add(doc); doc.Kind == "" && (named || doc.APIVersion != "") {
+		if o := s.add(doc); doc.Kind == "" && (named || doc.APIVersion == argoAPIVersion) {
 			o.report(Error, validate.Problem{Field: "kind", Cause: "is required", Suggestion: "is this a Kubernetes manifest?"})
 		}
 	}
@@ -144,7 +147,7 @@ func (s *set) add(doc yamlfile.Document) *object {
 		o.report(Error, validate.Problem{Field: "apiVersion", Cause: "must be " + argoAPIVersion})
 	case slices.Contains(argoKinds, doc.Kind):
 		o.decode()
-	case near != "":
+	case near != "" || !kindSyntax.MatchString(doc.Kind):
 		o.report(Error, validate.Problem{Field: "kind", Cause: fmt.Sprintf("%q is not known", doc.Kind), Suggestion: near})
 	}
 	if s.byName == nil {

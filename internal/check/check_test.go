@@ -57,6 +57,7 @@ func TestOneFile(t *testing.T) {
 		{"apiVersion: argoproj.io/v1alpha1\nkind: Application", "1 skipped"},
 		{"apiVersion: other.example/v1\nkind: Workflow", "1 skipped"},
 		{"apiVersion: argoproj.io/v1alpha1\nkind: workflow", `f.yaml:2: error: workflow: kind: "workflow" is not known (did you mean "Workflow"?)`},
+		{"apiVersion: v1\nkind: ＣｏｎｆｉｇＭａｐ", "is not known"},
 		{"apiVersion: argoproj.io/v1\nkind: Workflow", "apiVersion: must be argoproj.io/v1alpha1"},
 		{strings.Replace(workflow, "w}", `"a\nb"}`, 1) + runnable, `error: Workflow a\nb: metadata.name: must consist of`},
 		{workflow + "spec: {entrypoint: a, arguments: {parameters: [{name: p}]}, templates: [{name: a, suspend: {}}]}", "1 accepted, 0 refused, 1 warning"},

@@ -158,10 +158,29 @@ func parseYAML(text []byte) ([]*yaml.Node, *Error) {
 			failure := &Error{Cause: err.Error()}
 			if match := syntaxError.FindStringSubmatch(err.Error()); match != nil {
 				failure.Line, _ = strconv.Atoi(match[1])
-				failure.Cause = "invalid YAML: " + match[2]
+				failure.Cause = "invalid YAML: " + match[2] + likelyCause(text, failure.Line)
 			}
 			return nil, failure
 		}
 		roots = append(roots, doc.Content...)
 	}
+}
+
+// likelyCause names what pasting or an editor may have left near a syntax error. The parser's line can be one off.
+func likelyCause(text []byte, errorLine int) string {
+	number := 0
+	for line := range bytes.Lines(text) {
+		switch number++; {
+		case number < errorLine-1:
+		case number > errorLine+1:
+			return ""
+		case bytes.HasPrefix(bytes.TrimLeft(line, " "), []byte("\t")):
+			return fmt.Sprintf(" (line %d is indented with a tab: use spaces)", number)
+		case bytes.ContainsRune(line, '\u00a0'):
+			return fmt.Sprintf(" (line %d has a no-break space: use a plain one)", number)
+		case bytes.HasPrefix(line, []byte("```")):
+			return fmt.Sprintf(" (line %d is a Markdown fence: remove it)", number)
+		}
+	}
+	return ""
 }
