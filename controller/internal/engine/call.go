@@ -78,7 +78,7 @@ func (p *pass) run(c *call, parents edges) *v1alpha1.NodeStatus {
 		node = p.runUnfinished(c, node, parents)
 	}
 	if node != nil && p.ended[c.id] {
-		p.afterEnd(c, node)
+		node = p.afterEnd(c, node)
 	}
 	return node
 }
@@ -236,14 +236,17 @@ func (p *pass) haltOrKeep(c *call, node *v1alpha1.NodeStatus) *v1alpha1.NodeStat
 }
 
 // afterEnd does what is due once, in the version in which a node finishes.
-func (p *pass) afterEnd(c *call, node *v1alpha1.NodeStatus) {
+func (p *pass) afterEnd(c *call, node *v1alpha1.NodeStatus) *v1alpha1.NodeStatus {
 	c.groups, c.tasks, c.lastAttempt = nil, nil, nil
 	if node.Type == v1alpha1.NodeTypeSkipped || c.settings == nil && p.bind(c, node) != nil {
-		return
+		return node
+	}
+	if _, hadPod := p.Pods[c.id]; hadPod {
+		node = p.addWrittenOutputs(c, node)
 	}
 	if c.attempt == 0 {
-		p.demand.moved = p.demand.moved || len(c.locks.Claims) > 0
 		p.saveToCache(node)
 		p.emitMetrics(c.def.Metrics, p.scopeIn(c), node)
 	}
+	return node
 }

@@ -16,8 +16,6 @@ type demand struct {
 	requests []semaphore.Request
 	// busy means that something other than a wait for a lock is under way.
 	busy bool
-	// moved means that a lock is taken, given up or first waited for in this version.
-	moved bool
 	// incomplete means that some of the unfinished work could not be walked.
 	incomplete bool
 	lingering  int

@@ -109,7 +109,7 @@ func (p *pass) conclude() Plan {
 	if len(p.touched) == 0 && !plan.SpecChanged && sameBesideNodes(before, p.wf) {
 		plan.Workflow = before
 	}
-	plan.Deferrable = before.Status.Phase == p.wf.Status.Phase && !p.demand.moved && p.pins == 0 &&
+	plan.Deferrable = before.Status.Phase == p.wf.Status.Phase && p.pins == 0 &&
 		len(plan.Start)+len(plan.Stop)+len(plan.Restart)+len(plan.Save)+len(plan.Replace) == 0
 	return plan
 }

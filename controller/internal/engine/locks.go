@@ -53,10 +53,8 @@ func (p *pass) runHolding(c *call, node *v1alpha1.NodeStatus, parents edges) *v1
 		p.linger(request)
 	case node.Phase.Finished():
 	case c.locks.ReleaseDuringBackoff && strings.HasPrefix(node.Message, prefixBackoff):
-		p.demand.moved = true
 	default:
 		p.demand.ask(request)
-		p.demand.moved = p.demand.moved || fresh
 	}
 	return node
 }
@@ -66,7 +64,6 @@ func (p *pass) runHolding(c *call, node *v1alpha1.NodeStatus, parents edges) *v1
 func (p *pass) linger(request semaphore.Request) {
 	p.demand.requests = append(p.demand.requests, request)
 	p.demand.lingering++
-	p.demand.moved = true
 	p.wakeAt(p.Now)
 }
 
@@ -108,7 +105,6 @@ func (p *pass) reacquire(c *call, node *v1alpha1.NodeStatus, standing Standing) 
 	last := attempts[len(attempts)-1]
 	next := p.judgeAttempt(c, last, len(attempts))
 	if next.phase != "" || p.Now.Before(next.retryAt) || p.failsFast(c.boundary) {
-		p.demand.moved = p.demand.moved || standing.Granted
 		return p.runBody(c, node, noEdges)
 	}
 	since := latest(next.retryAt, last.FinishedAt.Time)
@@ -118,7 +114,6 @@ func (p *pass) reacquire(c *call, node *v1alpha1.NodeStatus, standing Standing) 
 	case !p.hasRoom(c.boundary, 0, 0) || p.frozen > 0 || p.suspended():
 		return node
 	case standing.Granted:
-		p.demand.moved = true
 		return p.runHolding(c, p.unpark(node), noEdges)
 	case standing == Standing{}:
 		p.askFirstTime(c, since)
@@ -204,7 +199,6 @@ func (p *pass) park(c *call, node *v1alpha1.NodeStatus, standing Standing) *v1al
 	if lock == "" {
 		lock = c.locks.Claims[0].Lock
 	}
-	p.demand.moved = true
 	return p.update(c.id, func(n *v1alpha1.NodeStatus) {
 		n.SynchronizationStatus = &v1alpha1.NodeSynchronizationStatus{Waiting: string(lock)}
 		n.Message = message

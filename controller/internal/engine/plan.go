@@ -22,8 +22,8 @@ type Plan struct {
 	Workflow *v1alpha1.Workflow
 	// SpecChanged means that Workflow.Spec differs from the snapshot's.
 	SpecChanged bool
-	// Deferrable means that nothing waits on this version: no pod starts or stops, no lock moves and the phase
-	// stays. The controller may store it later, or together with the next.
+	// Deferrable means that nothing waits on this version: no pod starts or stops and the phase stays. Unless a
+	// lock moves with it, the controller may store it later, or together with the next.
 	Deferrable bool
 
 	Demand semaphore.Demand

@@ -54,7 +54,9 @@ func (p *pass) prepareSpec() error {
 		return errors.New("status.offloadNodeStatusVersion: nodes that are offloaded to a database are not supported")
 	}
 	isNew := p.isNew()
-	if isNew || p.wf.Spec.WorkflowTemplateRef != nil && p.wf.Status.StoredWorkflowTemplateSpec == nil {
+	// A status that came with the object's creation must not get around the restrictions.
+	untrusted := p.Settings.TemplateReferencing != "" && p.wf.Generation == 1
+	if isNew || untrusted || p.wf.Spec.WorkflowTemplateRef != nil && p.wf.Status.StoredWorkflowTemplateSpec == nil {
 		if err := p.mergeSpec(); err != nil {
 			return err
 		}
@@ -92,7 +94,7 @@ func (p *pass) mergeSpec() error {
 		p.wf, p.plan.SpecChanged = merged, changed
 		return nil
 	}
-	// `argo retry` keeps the pinned spec. Under restrictions, only one that a controller has run is trusted.
+	// `argo retry` keeps the pinned spec. Under restrictions it is read again.
 	if p.wf.Status.StoredWorkflowTemplateSpec == nil || p.Settings.TemplateReferencing != "" {
 		referenced, err := p.referencedSpec()
 		if err != nil {

@@ -8,6 +8,7 @@ import (
 
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/controller/internal/podspec"
+	"sluice.dev/sluice/internal/template"
 )
 
 // waitContainer reports the outputs of a pod that Argo made.
@@ -82,6 +83,27 @@ func reportedProgress(node *v1alpha1.NodeStatus, pod Pod, report *v1alpha1.Workf
 		return value.text()
 	}
 	return node.Progress
+}
+
+// addWrittenOutputs gives a pod's node the outputs whose value stands in the template, which need no executor.
+func (p *pass) addWrittenOutputs(c *call, node *v1alpha1.NodeStatus) *v1alpha1.NodeStatus {
+	for _, declared := range c.def.Outputs.Parameters {
+		var outputs v1alpha1.Outputs
+		if node.Outputs != nil {
+			outputs = *node.Outputs
+		}
+		if declared.Value == nil || findParameter(outputs.Parameters, declared.Name) != nil {
+			continue
+		}
+		output, err := template.Apply(declared, p.scopeIn(c))
+		if err != nil {
+			continue // The pod's request has failed for the same reason.
+		}
+		outputs.Parameters = withParameter(outputs.Parameters, output)
+		node = p.update(c.id, func(n *v1alpha1.NodeStatus) { n.Outputs = &outputs })
+		p.exportOutputs(&v1alpha1.Outputs{Parameters: []v1alpha1.Parameter{output}})
+	}
+	return node
 }
 
 // exportOutputs publishes the outputs that have a globalName.
