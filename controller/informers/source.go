@@ -2,6 +2,7 @@ package informers
 
 import (
 	"context"
+	"reflect"
 	"sync"
 	"time"
 
@@ -57,7 +58,8 @@ func newSource[T Object](options *Options[T], namespace string) *source[T] {
 func (s *source[T]) run(ctx context.Context) {
 	defer s.options.Monitor.track(s)()
 	defer s.disconnected()
-	var expected T
+	// The reflector calls methods of an unstructured example, so it cannot be a nil pointer.
+	expected := reflect.New(reflect.TypeFor[T]().Elem()).Interface()
 	reflector := cache.NewReflectorWithOptions(
 		listWatch{&cache.ListWatch{ListWithContextFunc: s.list, WatchFuncWithContext: s.watch}, s.options.PlainList},
 		expected, sink[T]{s},
