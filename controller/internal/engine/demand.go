@@ -118,22 +118,3 @@ func (p *pass) keepStoredHolders() {
 		}
 	}
 }
-
-// NeedsAdmission reports whether a stored workflow has a place under the controller's and the namespace's
-// parallelism. Its nodes must be uncompressed.
-func NeedsAdmission(wf *v1alpha1.Workflow) bool {
-	if wf.Status.Phase != v1alpha1.WorkflowRunning {
-		return false
-	}
-	waits := false
-	for _, node := range wf.Status.Nodes {
-		switch {
-		case node.Phase.Finished():
-		case isParked(node) || node.Message == messagePostponed:
-			waits = true
-		case isWork(node) || node.Type == v1alpha1.NodeTypeRetry && node.Message != "":
-			return true
-		}
-	}
-	return !waits || len(lockstatus.Read(wf).Held) > 0
-}
