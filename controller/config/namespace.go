@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -22,6 +23,8 @@ type NamespaceDefaults struct {
 	mu         sync.Mutex
 	started    bool
 	namespaces map[string]*namespaceLayers
+	// unlisted says why a namespace's ConfigMaps could not be listed. The empty name stands for all.
+	unlisted map[string]error
 }
 
 type namespaceLayers struct {
@@ -40,7 +43,9 @@ type layer struct {
 
 // NewNamespaceDefaults returns an empty set. Either argument may be nil; onReport must not call back into the set.
 func NewNamespaceDefaults(log *logrus.Entry, onReport func(Report)) *NamespaceDefaults {
-	return &NamespaceDefaults{reporter: newReporter(log, onReport), namespaces: map[string]*namespaceLayers{}}
+	return &NamespaceDefaults{
+		reporter: newReporter(log, onReport), namespaces: map[string]*namespaceLayers{}, unlisted: map[string]error{},
+	}
 }
 
 // Started says that the first state has been observed. A ConfigMap that is created invalid after this
@@ -55,6 +60,10 @@ func (d *NamespaceDefaults) Started() {
 func (d *NamespaceDefaults) Observe(event informers.Event) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	if event.Key.Name == "" {
+		d.unlisted[event.Key.Namespace] = event.Cause
+		return
+	}
 	layers := d.namespaces[event.Key.Namespace]
 	if layers == nil {
 		layers = &namespaceLayers{byName: map[string]layer{}}
@@ -86,7 +95,7 @@ func (d *NamespaceDefaults) edited(before layer, known bool, configMap *corev1.C
 		d.report(Applied, configMap, "Workflow defaults applied")
 		d.warn(configMap, warnings)
 		return layer{configMap: configMap, defaults: defaults}
-	case before.unknown != nil || !known && !d.started:
+	case before.unknown != nil || !known && (!d.started || d.whyUnlisted(configMap.Namespace) != nil):
 		d.report(Refused, configMap, fmt.Sprintf("Workflow defaults refused; new workflows wait until they are mended: %v", err))
 		return layer{configMap: configMap, unknown: fmt.Errorf("ConfigMap %s/%s is invalid: %w", configMap.Namespace, configMap.Name, err)}
 	default:
@@ -100,6 +109,9 @@ func (d *NamespaceDefaults) edited(before layer, known bool, configMap *corev1.C
 func (d *NamespaceDefaults) For(namespace string, global *Config) (*v1alpha1.Workflow, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	if err := d.whyUnlisted(namespace); err != nil {
+		return nil, fmt.Errorf("the namespace's workflow defaults are not known: %w", err)
+	}
 	layers := d.namespaces[namespace]
 	if layers == nil {
 		return global.WorkflowDefaults, nil
@@ -116,6 +128,10 @@ func (d *NamespaceDefaults) For(namespace string, global *Config) (*v1alpha1.Wor
 		layers.merged, layers.mergedFor = merged, global
 	}
 	return layers.merged, nil
+}
+
+func (d *NamespaceDefaults) whyUnlisted(namespace string) error {
+	return cmp.Or(d.unlisted[namespace], d.unlisted[corev1.NamespaceAll])
 }
 
 // permitted lets a namespace default only what its workflows could set themselves.

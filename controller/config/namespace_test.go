@@ -78,3 +78,16 @@ func TestNamespaceDefaultsCannotLoosenRestrictions(t *testing.T) {
 	assert.Contains(t, team.reports[len(team.reports)-1].Message, "spec.serviceAccountName")
 	assert.Equal(t, "admin", team.spec(t, config.Default()).ServiceAccountName)
 }
+
+func TestNamespaceDefaultsThatCannotBeListedAreUnknown(t *testing.T) {
+	team := newTeam()
+	team.set("", informers.State{Presence: informers.Unreadable, Cause: assert.AnError})
+	team.Started()
+	team.set("a", defaultsOf("{priority: 2}"))
+	_, err := team.For("team", config.Default())
+	require.ErrorIs(t, err, assert.AnError, "more ConfigMaps may follow")
+	_, err = team.For("other", config.Default())
+	require.NoError(t, err)
+	team.set("", absent)
+	assert.EqualValues(t, 2, *team.spec(t, config.Default()).Priority)
+}

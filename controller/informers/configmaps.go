@@ -155,7 +155,16 @@ func (c *ConfigMaps) newLabelled(ctx context.Context, kind Kind, namespaces []st
 			c.whileOpen(ctx, func() { c.changed(kind, informer, keyOf(change.Object)) })
 		},
 		OnSynced: func(string) { c.whileOpen(ctx, func() { c.healthChanged(kind, informer) }) },
-		OnError:  func(*WatchError) { c.whileOpen(ctx, func() { c.healthChanged(kind, informer) }) },
+		OnError: func(err *WatchError) {
+			c.whileOpen(ctx, func() {
+				// Nobody asks for defaults by name, so the namespace as a whole is reported.
+				whole := eventKey{kind, Key{Namespace: err.Namespace}}
+				if _, told := c.asked[whole]; !told && kind == KindWorkflowDefaults && err.Broken && informer.ResourceVersion(err.Namespace) == "" {
+					c.asked[whole] = Unknown
+				}
+				c.healthChanged(kind, informer)
+			})
+		},
 	})
 	return informer
 }

@@ -16,6 +16,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
@@ -86,6 +87,21 @@ func TestInformerCachesTransformsAndIndexes(t *testing.T) {
 			assert.Equal(t, []*corev1.ConfigMap{cached}, slices.Collect(informer.All()))
 		})
 	}
+}
+
+func TestInformerOfUnstructuredObjects(t *testing.T) {
+	t.Parallel()
+	c, namespace := clustertest.Shared(t), clustertest.Namespace(t)
+	create(t, c, informers.Key{Namespace: namespace, Name: "a"}, "", "1")
+	informer := informers.New(informers.Options[*unstructured.Unstructured]{
+		Resource:   "configmaps",
+		API:        informers.Typed[*unstructured.UnstructuredList](c.Dynamic.Resource(corev1.SchemeGroupVersion.WithResource("configmaps")).Namespace),
+		Namespaces: []string{namespace},
+	})
+	background(t, informer.Run)
+	require.NoError(t, informer.WaitSettled(within(t)))
+	_, found := informer.Get(namespace, "a")
+	assert.True(t, found)
 }
 
 func TestBrokenNamespaceHoldsUpNoOtherAndRecovers(t *testing.T) {

@@ -17,9 +17,11 @@ type Kind string
 // The labelled kinds are named after their value of [v1alpha1.LabelConfigMapType]. For them, [Absent] means
 // only that no such ConfigMap carries the label.
 const (
-	KindSemaphore        Kind = v1alpha1.ConfigMapTypeSemaphore
-	KindParameter        Kind = v1alpha1.ConfigMapTypeParameter
-	KindCache            Kind = v1alpha1.ConfigMapTypeCache
+	KindSemaphore Kind = v1alpha1.ConfigMapTypeSemaphore
+	KindParameter Kind = v1alpha1.ConfigMapTypeParameter
+	KindCache     Kind = v1alpha1.ConfigMapTypeCache
+	// KindWorkflowDefaults also has events without a name: [Unreadable] for a namespace that could never be
+	// listed, and [Absent] once all its ConfigMaps have been published after all.
 	KindWorkflowDefaults Kind = v1alpha1.ConfigMapTypeWorkflowDefaults
 	// KindConfig is the controller's own ConfigMap.
 	KindConfig Kind = "Config"
@@ -90,7 +92,7 @@ func (r *Router) Publish(event Event) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	// The absence of a labelled ConfigMap is not kept, or every name ever used would be.
-	if event.Presence == Present || event.Kind == KindConfig || event.Kind == KindFollowed {
+	if event.Presence != Absent || event.Kind == KindConfig || event.Kind == KindFollowed {
 		r.current[event.id()] = event
 	} else {
 		delete(r.current, event.id())
