@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"sluice.dev/sluice/internal/localcluster/localnode"
 	"sluice.dev/sluice/internal/version"
 )
 
@@ -25,7 +26,10 @@ func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
 // exitUnable means that the command could not do its job. 1 is left for a job whose answer is bad.
 const exitUnable = 2
 
-func main() { os.Exit(execute()) }
+func main() {
+	localnode.Dispatch()
+	os.Exit(execute())
+}
 
 func execute() int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
@@ -58,6 +62,8 @@ func newRootCommand(program string) *cobra.Command {
 		return fmt.Errorf("%w (see '%s --help')", err, cmd.CommandPath())
 	})
 	root.AddCommand(
+		newRunCommand(),
+		newDevCommand(),
 		newCheckCommand(),
 		newLocksCommand(),
 		newVersionCommand(),

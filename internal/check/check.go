@@ -106,6 +106,15 @@ func Files(paths []string, configName string) *Report {
 	return s.check()
 }
 
+// Documents checks manifests that have been read already.
+func Documents(docs []yamlfile.Document, configName string) *Report {
+	s := &set{configName: configName}
+	for _, doc := range docs {
+		s.add(doc)
+	}
+	return s.check()
+}
+
 // read adds a file. One that was asked for by name must hold manifests; one that a directory has need not.
 func (s *set) read(file string, named bool) {
 	docs, err := yamlfile.ReadFile(file)

@@ -1,0 +1,166 @@
+// Package bundle turns the files given to sluice run into the objects of a local cluster.
+package bundle
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/controller/config"
+	"sluice.dev/sluice/internal/check"
+	"sluice.dev/sluice/internal/localcluster"
+	"sluice.dev/sluice/internal/localcluster/stack"
+	"sluice.dev/sluice/internal/yamlfile"
+)
+
+// Bundle is a checked set of objects, at least one of them a Workflow.
+type Bundle struct {
+	objects []object
+}
+
+type object struct {
+	*unstructured.Unstructured
+	// place is the file and line, for errors.
+	place string
+}
+
+func (o object) isArgos() bool    { return o.GetAPIVersion() == v1alpha1.GroupVersion.String() }
+func (o object) isWorkflow() bool { return o.isArgos() && o.GetKind() == v1alpha1.KindWorkflow }
+func (o object) isConfig() bool {
+	return o.GetKind() == "ConfigMap" && o.GetName() == config.DefaultName
+}
+
+// Load reads and checks the files, after setting each NAME=VALUE in every Workflow. Findings go to report.
+func Load(paths, parameters []string, report io.Writer) (*Bundle, error) {
+	docs, err := yamlfile.Read(paths...)
+	if err != nil {
+		return nil, err
+	}
+	b := &Bundle{}
+	for _, doc := range docs {
+		o := object{&unstructured.Unstructured{}, fmt.Sprintf("%s:%d", doc.File, doc.Line("kind"))}
+		if doc.APIVersion == "" || doc.Kind == "" || o.UnmarshalJSON(doc.JSON) != nil {
+			return nil, fmt.Errorf("%s: this is not a Kubernetes object: it needs an apiVersion and a kind", o.place)
+		}
+		b.objects = append(b.objects, o)
+	}
+	if err := b.setParameters(docs, parameters); err != nil {
+		return nil, err
+	}
+	if findings := check.Documents(docs, config.DefaultName); findings.Refused+findings.Warnings > 0 {
+		if err := findings.WriteText(report, false); err != nil {
+			return nil, err
+		}
+		if findings.Refused > 0 {
+			return nil, errors.New("nothing was run")
+		}
+	}
+	if !slices.ContainsFunc(b.objects, object.isWorkflow) {
+		return nil, errors.New("the files hold no Workflow; to run a template, add a Workflow with a workflowTemplateRef")
+	}
+	return b, b.localize()
+}
+
+// localize fits the objects to a cluster with one controller, which runs every workflow.
+func (b *Bundle) localize() error {
+	seen := map[[3]string]string{}
+	for _, o := range b.objects {
+		if o.isConfig() {
+			o.SetNamespace(stack.ControllerNamespace)
+		}
+		// What was exported from a cluster can be created again.
+		for _, field := range []string{"uid", "resourceVersion", "creationTimestamp", "managedFields", "ownerReferences"} {
+			unstructured.RemoveNestedField(o.Object, "metadata", field)
+		}
+		key := [3]string{o.GetKind(), namespaceOf(o), o.GetName()}
+		if first, repeated := seen[key]; repeated && o.GetName() != "" {
+			return fmt.Errorf("%s: %s %s is defined twice, first at %s", o.place, o.GetKind(), o.GetName(), first)
+		}
+		seen[key] = o.place
+	}
+	return nil
+}
+
+func namespaceOf(o object) string { return cmp.Or(o.GetNamespace(), corev1.NamespaceDefault) }
+
+// Prepare applies all but the Workflows. It also creates the namespaces and service accounts that the files only name.
+func (b *Bundle) Prepare(ctx context.Context, client *localcluster.Client) error {
+	accounts := b.serviceAccounts()
+	made := map[string]bool{}
+	for _, o := range b.objects {
+		if namespace := namespaceOf(o); !made[namespace] {
+			made[namespace] = true
+			if err := createNamespace(ctx, client, namespace, accounts); err != nil {
+				return fmt.Errorf("%s: %w", o.place, err)
+			}
+		}
+		if o.isWorkflow() {
+			continue
+		}
+		if _, err := client.ApplyObject(ctx, "", o.Unstructured); err != nil {
+			return fmt.Errorf("%s: %w", o.place, err)
+		}
+	}
+	return nil
+}
+
+func createNamespace(ctx context.Context, client *localcluster.Client, name string, accounts []string) error {
+	err := client.CreateNamespace(ctx, name)
+	for _, account := range accounts {
+		if err == nil {
+			err = client.CreateServiceAccount(ctx, name, account)
+		}
+	}
+	return err
+}
+
+func (b *Bundle) serviceAccounts() (names []string) {
+	for _, o := range b.objects {
+		visitFields(o.Object, "serviceAccountName", func(value any) {
+			if name, ok := value.(string); ok && len(validation.IsDNS1123Subdomain(name)) == 0 && !slices.Contains(names, name) {
+				names = append(names, name)
+			}
+		})
+	}
+	return names
+}
+
+// Submit creates the Workflows in the order of the files.
+func (b *Bundle) Submit(ctx context.Context, client *localcluster.Client, onCreated func(*unstructured.Unstructured)) error {
+	for _, o := range b.objects {
+		if !o.isWorkflow() {
+			continue
+		}
+		created, err := client.ApplyObject(ctx, "", o.Unstructured)
+		if err != nil {
+			return fmt.Errorf("%s: %w", o.place, err)
+		}
+		onCreated(created)
+	}
+	return nil
+}
+
+// visitFields passes on the value of each field with that name, at any depth of a JSON value.
+func visitFields(value any, name string, visit func(any)) {
+	switch value := value.(type) {
+	case map[string]any:
+		for key, child := range value {
+			if key == name {
+				visit(child)
+			}
+			visitFields(child, name, visit)
+		}
+	case []any:
+		for _, child := range value {
+			visitFields(child, name, visit)
+		}
+	}
+}

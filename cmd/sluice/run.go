@@ -1,0 +1,145 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	watchtools "k8s.io/client-go/tools/watch"
+
+	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/cmd/sluice/internal/bundle"
+	"sluice.dev/sluice/cmd/sluice/internal/display"
+	"sluice.dev/sluice/controller"
+	"sluice.dev/sluice/internal/localcluster/stack"
+)
+
+// exitInterrupted is what a shell reports of a command that Ctrl-C ended.
+const exitInterrupted = 130
+
+var errTimeout = errors.New("the time set by --timeout has passed")
+
+type runOptions struct {
+	localOptions
+	parameters []string
+	timeout    time.Duration
+}
+
+func newRunCommand() *cobra.Command {
+	var o runOptions
+	cmd := &cobra.Command{
+		Use:   "run FILE|DIR...",
+		Short: "Run workflows on a throwaway local cluster",
+		Long: `Start a local cluster, apply the files to it, and show each workflow's steps and logs until all have ended.
+Templates, ConfigMaps and other objects are applied first; "-" is standard input.
+The node pulls no images: each command runs on this machine.
+
+The exit code is 0 if every workflow succeeded, 1 if one did not, and 2 if they could not be run.`,
+		Example: `  sluice run examples/hello.yaml -p name=Ada
+  sluice run templates/ limits.yaml pipeline.yaml`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: o.run,
+	}
+	o.addFlags(cmd, "warn")
+	cmd.Flags().StringArrayVarP(&o.parameters, "parameter", "p", nil, "set a workflow parameter, as NAME=VALUE")
+	cmd.Flags().DurationVar(&o.timeout, "timeout", 0, "give up when the workflows have run this long (0 is never)")
+	return cmd
+}
+
+func (o *runOptions) run(cmd *cobra.Command, paths []string) error {
+	if o.timeout < 0 {
+		return fmt.Errorf("--timeout is %s, and must not be negative", o.timeout)
+	}
+	objects, err := bundle.Load(paths, o.parameters, cmd.ErrOrStderr())
+	if err != nil {
+		return err
+	}
+	screen := display.New(cmd.OutOrStdout())
+	err = o.execute(cmd.Context(), objects, screen, screen.Above(cmd.ErrOrStderr()))
+	screen.Close()
+	switch {
+	case cmd.Context().Err() != nil:
+		fmt.Fprintln(cmd.ErrOrStderr(), "Interrupted. The local cluster is gone.")
+		return exitCode(exitInterrupted)
+	case errors.Is(err, errTimeout):
+		fmt.Fprintf(cmd.ErrOrStderr(), "Gave up after %s.\n", o.timeout)
+		return exitCode(1)
+	case err == nil && !screen.AllSucceeded():
+		return exitCode(1)
+	}
+	return err
+}
+
+func (o *runOptions) execute(ctx context.Context, objects *bundle.Bundle, screen *display.Display, stderr io.Writer) error {
+	log, err := o.logger(stderr)
+	if err != nil {
+		return err
+	}
+	o.node.OnLog = screen.Log
+	local, err := stack.Start(ctx, stderr, o.node)
+	if err != nil {
+		return err
+	}
+	defer local.Stop()
+	fmt.Fprintf(stderr, "While it runs, kubectl and argo reach it with --kubeconfig=%s\n", local.Kubeconfig)
+	// The controller starts last, so that the first workflow already meets its config and every limit.
+	if err := objects.Prepare(ctx, local.Client); err != nil {
+		return err
+	}
+	failed, err := local.StartController(ctx, controller.Options{Log: log})
+	if err != nil {
+		return err
+	}
+
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	if o.timeout > 0 {
+		defer time.AfterFunc(o.timeout, func() { cancel(errTimeout) }).Stop()
+	}
+	go func() {
+		select {
+		case err := <-failed:
+			cancel(err)
+		case <-ctx.Done():
+		}
+	}()
+	var following errgroup.Group
+	err = objects.Submit(ctx, local.Client, func(created *unstructured.Unstructured) {
+		screen.Add(created.GetUID(), created.GetName())
+		following.Go(func() error { return follow(ctx, local.Argo, created, screen) })
+	})
+	if err != nil {
+		cancel(err)
+	}
+	err = following.Wait()
+	return cmp.Or(context.Cause(ctx), err)
+}
+
+// follow shows every version of a workflow from its creation on, so that not even one deleted as it ends is missed.
+func follow(ctx context.Context, client *v1alpha1.Client, created metav1.Object, screen *display.Display) error {
+	source := &cache.ListWatch{WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+		options.FieldSelector = "metadata.name=" + created.GetName()
+		return client.Workflows(created.GetNamespace()).Watch(ctx, options)
+	}}
+	_, err := watchtools.Until(ctx, created.GetResourceVersion(), source, func(event watch.Event) (bool, error) {
+		workflow, ok := event.Object.(*v1alpha1.Workflow)
+		if !ok {
+			return false, fmt.Errorf("watching workflow %s: %w", created.GetName(), apierrors.FromObject(event.Object))
+		}
+		if event.Type == watch.Deleted {
+			workflow.Status.Phase, workflow.Status.Message = v1alpha1.WorkflowError, "deleted before it ended"
+		}
+		return workflow.Status.Phase.Completed(), screen.Update(workflow)
+	})
+	return err
+}
