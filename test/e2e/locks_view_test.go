@@ -1,0 +1,137 @@
+package e2e
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os/exec"
+	"regexp"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"sluice.dev/sluice/internal/localcluster/clustertest"
+	"sluice.dev/sluice/internal/lockview"
+	"sluice.dev/sluice/test/e2e/harness"
+)
+
+func lockQueue(lock lockview.Lock) (names []string) {
+	for _, waiter := range lock.Waiters {
+		names = append(names, waiter.Workflow)
+	}
+	return names
+}
+
+func TestLocksCommand(t *testing.T) {
+	e := newLockEnv(t, harness.Options{})
+	e.SetConfigMap("limits", "Semaphore", map[string]string{"db": "3", "idle": "7"})
+	e.submit(lockJob{own: lockBoth, metadata: lockAnnotated("lock-weight", "2")}, "holder")
+	e.submit(lockJob{step: lockBoth}, "z", "y")
+	e.submit(lockJob{own: lockDB, metadata: lockAnnotated("lock-weight", "2"), spec: "priority: 5"}, "urgent")
+	locks := func(args ...string) ([]byte, error) {
+		args = append([]string{"locks", "--kubeconfig", e.Kubeconfig, "-n", e.Namespace}, args...)
+		return exec.CommandContext(e.Context(), harness.Build(t, "sluice"), args...).Output()
+	}
+
+	text, err := locks()
+	require.NoError(t, err)
+	tidy := regexp.MustCompile(` +`).ReplaceAllString(regexp.MustCompile(`\b\d+s\b`).ReplaceAllString(string(text), "Ns"), " ")
+	assert.Equal(t, fmt.Sprintf(`%[1]s/ConfigMap/limits/db: 2 of 3 in use, 3 waiting, instance %[2]s
+ PLACE WORKFLOW STEP SLOTS PRIORITY WAITED WAITS FOR
+ holds %[1]s/holder - 2 0 - -
+ 1 %[1]s/urgent - 2 5 Ns this lock
+ 2 %[1]s/z z 1 0 Ns %[1]s/Mutex/m
+ 3 %[1]s/y y 1 0 Ns %[1]s/Mutex/m
+
+%[1]s/ConfigMap/limits/idle: 0 of 7 in use, 0 waiting
+
+%[1]s/Mutex/m: 1 of 1 in use, 2 waiting, instance %[2]s
+ PLACE WORKFLOW STEP SLOTS PRIORITY WAITED WAITS FOR
+ holds %[1]s/holder - 1 0 - -
+ 1 %[1]s/z z 1 0 Ns this lock
+ 2 %[1]s/y y 1 0 Ns this lock
+`, e.Namespace, e.InstanceID), tidy)
+
+	text, err = locks("m", "-o", "json")
+	require.NoError(t, err)
+	var report lockview.Report
+	require.NoError(t, json.Unmarshal(text, &report))
+	require.Len(t, report.Locks, 1)
+	assert.Equal(t, []string{"z", "y"}, lockQueue(report.Locks[0]))
+
+	_, err = locks("nothing")
+	assert.EqualError(t, err, "exit status 1")
+}
+
+func TestLocksViewSaysWhatItsUserCannotSee(t *testing.T) {
+	home := newLockEnv(t, harness.Options{})
+	away := home.neighbour()
+	home.SetLimit("limits", "db", 1)
+	home.submit(lockJob{own: lockDB}, "holder")
+	away.submit(lockJob{own: lockIn(home.Namespace)}, "guest")
+	away.Apply(fmt.Sprintf(`
+{apiVersion: v1, kind: ServiceAccount, metadata: {name: reader}}
+---
+{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: reader},
+  rules: [{apiGroups: [argoproj.io], resources: [workflows], verbs: [list]}]}
+---
+{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: reader},
+  roleRef: {kind: Role, name: reader}, subjects: [{kind: ServiceAccount, name: reader, namespace: %s}]}`, away.Namespace))
+	config, err := away.ServiceAccountConfig(t.Context(), away.Namespace, "reader")
+	require.NoError(t, err)
+	reader, err := lockview.NewReader(config, lockview.Filter{Namespace: away.Namespace})
+	require.NoError(t, err)
+
+	report, err := reader.Read(t.Context())
+	require.NoError(t, err)
+	assert.True(t, report.Partial)
+	assert.Contains(t, report.Notes[0], "a queue may be longer than it looks")
+	require.Len(t, report.Locks, 1)
+	assert.Equal(t, []string{"guest"}, lockQueue(report.Locks[0]))
+	assert.Empty(t, report.Locks[0].Holders)
+	assert.Contains(t, report.Locks[0].Problem, "you lack the permission")
+}
+
+func TestLocksViewFollowsChanges(t *testing.T) {
+	e := newLockEnv(t, harness.Options{})
+	e.SetConfigMap("limits", "", map[string]string{"db": "0"})
+	e.submit(lockJob{own: lockDB}, "a", "b")
+	reader, err := lockview.NewReader(e.Config(), lockview.Filter{Namespace: e.Namespace})
+	require.NoError(t, err)
+	ctx, cancel := context.WithTimeout(t.Context(), clustertest.Deadline)
+	defer cancel()
+
+	errDone := errors.New("done")
+	err = reader.Watch(ctx, func(report lockview.Report) error {
+		require.Len(t, report.Locks, 1)
+		switch lock := report.Locks[0]; {
+		case *lock.Limit == 0 && slices.Equal(lockQueue(lock), []string{"a", "b"}):
+			e.SetConfigMap("limits", "", map[string]string{"db": "1"})
+		case *lock.Limit == 1 && slices.Equal(lockQueue(lock), []string{"b"}):
+			return errDone
+		}
+		return nil
+	})
+	assert.ErrorIs(t, err, errDone)
+}
+
+func TestLockMetrics(t *testing.T) {
+	e := newLockEnv(t, harness.Options{Mode: harness.Namespaced})
+	e.SetLimit("limits", "db", 2)
+	job := lockJob{own: lockDB, metadata: lockAnnotated("lock-weight", "2")}
+	e.submit(job, "a", "b", "c", "d")
+	// The gauges come from a scan, and the first is made at the start.
+	e.Controller.Restart()
+	e.finish("a")
+	e.runs("b")
+	metrics := e.Controller.Metrics()
+	for name, value := range map[string]string{
+		"sluice_lock_limit": "2", "sluice_lock_slots_used": "2", "sluice_lock_wait_seconds_count": "1",
+		"argo_workflows_locks_held": "1", "argo_workflows_locks_pending": "3", "argo_workflows_locks_taken_total": "1",
+	} {
+		assert.Regexp(t, `(?m)^`+name+`\{[^}]*db[^}]*\} `+value+`$`, metrics)
+	}
+}
