@@ -110,7 +110,7 @@ func (t *term) count() metrics.Counts {
 		}
 	}
 	for _, usage := range t.locks.Usage() {
-		lock := metrics.Lock{Name: usage.Lock, Limit: usage.Limit, Used: usage.Held, Holders: usage.Held, Waiters: usage.Waiting}
+		lock := metrics.Lock{Name: usage.Lock, Limit: usage.Limit, Used: usage.Held, Holders: usage.Holding, Waiters: usage.Waiting}
 		if !usage.HasLimit {
 			lock.Limit = -1
 		}

@@ -27,7 +27,7 @@ type catalog struct {
 	lockLimit, lockUsed, locksHeld, locksPending, locksTaken, lockWait               *family
 	queueDepth, queueAdds, queueLatency, queueDuration, queueRetries                 *family
 	queueLongest, queueUnfinished, workersBusy, passDuration                         *family
-	requests, requestDuration, clientThrottle                                        *family
+	requests, requestDuration, clientThrottle, podThrottle                           *family
 	configGeneration, configValid, configRejected                                    *family
 	watches, watchesConnected, watchesBroken, watchErrors                            *family
 	version, leader, errors, logs, eventsDropped, collected, memoSaves, memoEvicted  *family
@@ -107,6 +107,8 @@ func (c *catalog) defineHealth() {
 	c.requestDuration = c.define(histogram, a+"k8s_request_duration", request,
 		"Seconds until the API server began its reply.", quickBuckets...)
 	c.clientThrottle = c.define(histogram, a+"client_rate_limiter_latency", "", "Seconds that a request waited for --qps.", quickBuckets...)
+	c.podThrottle = c.define(histogram, a+"resource_rate_limiter_latency", "",
+		"Seconds that a pod waited for resourceRateLimit.", quickBuckets...)
 	c.configGeneration = c.define(gauge, s+"config_generation", "", "Configs applied since the start.")
 	c.configValid = c.define(gauge, s+"config_valid", "", "1 while the config in force is what its ConfigMap says.")
 	c.configRejected = c.define(counter, s+"config_rejected_total", "", "Edits of the config that were refused.")

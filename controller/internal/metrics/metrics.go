@@ -135,6 +135,9 @@ func (m *Metrics) PassTook(duration time.Duration) { m.passDuration.observe(dura
 // RequestThrottled records a wait for the client's rate limit.
 func (m *Metrics) RequestThrottled(waited time.Duration) { m.clientThrottle.observe(waited) }
 
+// PodThrottled records a wait for resourceRateLimit.
+func (m *Metrics) PodThrottled(waited time.Duration) { m.podThrottle.observe(waited) }
+
 // WorkflowEntered counts a workflow that was just stored in a new phase.
 func (m *Metrics) WorkflowEntered(workflow *v1alpha1.Workflow) {
 	status := &workflow.Status
