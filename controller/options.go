@@ -40,6 +40,8 @@ type Options struct {
 	// ExecutorImage and ExecutorImagePullPolicy win over the config's `executor`.
 	ExecutorImage           string
 	ExecutorImagePullPolicy corev1.PullPolicy
+	// NoRegistries is for a node that pulls no images. An image that the config does not list has no entrypoint.
+	NoRegistries bool
 
 	// PodNames is "v1" or "v2".
 	PodNames string

@@ -52,6 +52,7 @@ func (p *pass) podSettings() podspec.Settings {
 		ExecutorImage:           p.options.ExecutorImage,
 		ExecutorImagePullPolicy: p.options.ExecutorImagePullPolicy,
 		Images:                  images,
+		NoRegistries:            p.options.NoRegistries,
 	}
 }
 

@@ -32,6 +32,14 @@ Nothing is kept afterwards. The node pulls no images: each command runs on this 
 }
 
 func (o *devOptions) run(cmd *cobra.Command, _ []string) error {
+	if err := o.serve(cmd); cmd.Context().Err() == nil {
+		return err
+	}
+	fmt.Fprintln(cmd.ErrOrStderr(), "The local cluster is gone.")
+	return nil
+}
+
+func (o *devOptions) serve(cmd *cobra.Command) error {
 	ctx, stderr := cmd.Context(), cmd.ErrOrStderr()
 	log, err := o.logger(stderr)
 	if err != nil {

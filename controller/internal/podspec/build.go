@@ -42,6 +42,8 @@ type Settings struct {
 	ExecutorImagePullPolicy corev1.PullPolicy
 	// Images are the entrypoints that the config lists, by image name.
 	Images map[string]Image
+	// NoRegistries takes any other image to have no entrypoint, so that [Resolver] asks no registry.
+	NoRegistries bool
 }
 
 // Image is what an image runs when a container names no command.

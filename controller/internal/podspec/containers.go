@@ -90,8 +90,13 @@ func reportsProgress(template *v1alpha1.Template) bool {
 // addListedEntrypoint gives a container that names no command the one that the config lists for its image.
 func (b *builder) addListedEntrypoint() error {
 	main := b.main()
-	if image, listed := b.settings.Images[main.Image]; listed && len(main.Command) == 0 {
-		main.Command, main.Args = image.invocation(main.Args)
+	image, listed := b.settings.Images[main.Image]
+	if len(main.Command) > 0 || !listed && !b.settings.NoRegistries {
+		return nil
+	}
+	if main.Command, main.Args = image.invocation(main.Args); len(main.Command) == 0 && b.settings.NoRegistries {
+		return fmt.Errorf("the container names no command, and no image is pulled here: set its command, "+
+			"or list %q under images in the controller's config", main.Image)
 	}
 	return nil
 }

@@ -92,7 +92,7 @@ func (s *Stack) allowExecutors(ctx context.Context) error {
 // StartController starts a controller for all namespaces, and returns once it runs workflows.
 // The channel delivers the error if it later stops by itself.
 func (s *Stack) StartController(ctx context.Context, options controller.Options) (<-chan error, error) {
-	options.REST, options.Namespace = s.Config(), ControllerNamespace
+	options.REST, options.Namespace, options.NoRegistries = s.Config(), ControllerNamespace, true
 	c, err := controller.New(options)
 	if err != nil {
 		return nil, err

@@ -2,14 +2,12 @@
 package bundle
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -17,7 +15,6 @@ import (
 	"sluice.dev/sluice/controller/config"
 	"sluice.dev/sluice/internal/check"
 	"sluice.dev/sluice/internal/localcluster"
-	"sluice.dev/sluice/internal/localcluster/stack"
 	"sluice.dev/sluice/internal/yamlfile"
 )
 
@@ -69,34 +66,12 @@ func Load(paths, parameters []string, report io.Writer) (*Bundle, error) {
 	return b, b.localize()
 }
 
-// localize fits the objects to a cluster with one controller, which runs every workflow.
-func (b *Bundle) localize() error {
-	seen := map[[3]string]string{}
-	for _, o := range b.objects {
-		if o.isConfig() {
-			o.SetNamespace(stack.ControllerNamespace)
-		}
-		// What was exported from a cluster can be created again.
-		for _, field := range []string{"uid", "resourceVersion", "creationTimestamp", "managedFields", "ownerReferences"} {
-			unstructured.RemoveNestedField(o.Object, "metadata", field)
-		}
-		key := [3]string{o.GetKind(), namespaceOf(o), o.GetName()}
-		if first, repeated := seen[key]; repeated && o.GetName() != "" {
-			return fmt.Errorf("%s: %s %s is defined twice, first at %s", o.place, o.GetKind(), o.GetName(), first)
-		}
-		seen[key] = o.place
-	}
-	return nil
-}
-
-func namespaceOf(o object) string { return cmp.Or(o.GetNamespace(), corev1.NamespaceDefault) }
-
 // Prepare applies all but the Workflows. It also creates the namespaces and service accounts that the files only name.
 func (b *Bundle) Prepare(ctx context.Context, client *localcluster.Client) error {
 	accounts := b.serviceAccounts()
 	made := map[string]bool{}
 	for _, o := range b.objects {
-		if namespace := namespaceOf(o); !made[namespace] {
+		if namespace := o.GetNamespace(); !made[namespace] {
 			made[namespace] = true
 			if err := createNamespace(ctx, client, namespace, accounts); err != nil {
 				return fmt.Errorf("%s: %w", o.place, err)

@@ -4,9 +4,7 @@ package display
 
 import (
 	"bytes"
-	"compress/gzip"
-	"encoding/base64"
-	"encoding/json"
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -19,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/compressednodes"
 )
 
 // Display is safe for concurrent use.
@@ -52,8 +51,11 @@ func (d *Display) Add(uid types.UID, name string) {
 
 // Update shows a new version of a workflow that was added. The display keeps it.
 func (d *Display) Update(workflow *v1alpha1.Workflow) error {
-	if err := expandNodes(&workflow.Status); err != nil {
-		return fmt.Errorf("reading the nodes of workflow %s: %w", workflow.Name, err)
+	if packed := workflow.Status.CompressedNodes; packed != "" {
+		var err error
+		if workflow.Status.Nodes, err = compressednodes.Expand(packed); err != nil {
+			return fmt.Errorf("reading the nodes of workflow %s: %w", workflow.Name, err)
+		}
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -65,32 +67,21 @@ func (d *Display) Update(workflow *v1alpha1.Workflow) error {
 	return nil
 }
 
-// expandNodes reads gzip, the one format that the local controller writes.
-func expandNodes(status *v1alpha1.WorkflowStatus) error {
-	if status.CompressedNodes == "" {
-		return nil
-	}
-	plain, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(status.CompressedNodes)))
-	if err != nil {
-		return err
-	}
-	return json.NewDecoder(plain).Decode(&status.Nodes)
-}
-
 func (d *Display) printChanges(before, after *v1alpha1.Workflow) {
 	var lines bytes.Buffer
 	say := func(name, phase, message string) { fmt.Fprintln(&lines, oneLine(detail(name+": "+phase, message))) }
 	status := after.Status
-	changed := status.Phase != before.Status.Phase || status.Message != before.Status.Message
+	changed := status.Phase != before.Status.Phase || workflowMessage(after) != workflowMessage(before)
 	if changed && !status.Phase.Completed() {
-		say(after.Name, string(status.Phase), status.Message)
+		say(after.Name, string(cmp.Or(status.Phase, v1alpha1.WorkflowPending)), workflowMessage(after))
 	}
 	for _, node := range inOrder(after) {
 		old := before.Status.Nodes[node.ID]
-		news := old == nil || old.Phase != node.Phase || old.Message != node.Message
-		routine := node.Phase == v1alpha1.NodePending && node.Message == "" || node.Type == v1alpha1.NodeTypeStepGroup
-		if news && !routine && (node.ID != after.Name || !node.Phase.Finished() && node.Message != "") {
-			say(node.Name, string(node.Phase), node.Message)
+		message := messageOf(node)
+		news := old == nil || old.Phase != node.Phase || messageOf(old) != message
+		routine := node.Phase == v1alpha1.NodePending && message == "" || node.Type == v1alpha1.NodeTypeStepGroup
+		if news && !routine && (node.ID != after.Name || !node.Phase.Finished() && message != "") {
+			say(node.Name, string(node.Phase), message)
 		}
 	}
 	if changed && status.Phase.Completed() {

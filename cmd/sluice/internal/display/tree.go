@@ -9,6 +9,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"sluice.dev/sluice/api/v1alpha1"
 )
@@ -25,7 +26,11 @@ type row struct {
 func rows(workflow *v1alpha1.Workflow, now time.Time) []row {
 	status := workflow.Status
 	phase := cmp.Or(v1alpha1.NodePhase(status.Phase), v1alpha1.NodePending)
-	all := []row{{"", phase, workflow.Name, detail(string(phase), took(status.StartedAt, status.FinishedAt, now), status.Message)}}
+	root, message := cmp.Or(status.Nodes[workflow.Name], &v1alpha1.NodeStatus{}), workflowMessage(workflow)
+	if !root.Phase.Finished() {
+		message = cmp.Or(message, messageOf(root))
+	}
+	all := []row{{"", phase, workflow.Name, detail(string(phase), took(status.StartedAt, status.FinishedAt, now), message)}}
 	members := membersOf(workflow)
 	var add func(parent, indent string)
 	add = func(parent, indent string) {
@@ -35,17 +40,38 @@ func rows(workflow *v1alpha1.Workflow, now time.Time) []row {
 				branch, below = "└─ ", "   "
 			}
 			name := strings.TrimPrefix(cmp.Or(node.DisplayName, node.Name), workflow.Name+".")
-			all = append(all, row{indent + branch, node.Phase, name, detail(took(node.StartedAt, node.FinishedAt, now), node.Message)})
+			all = append(all, row{indent + branch, node.Phase, name, detail(took(node.StartedAt, node.FinishedAt, now), messageOf(node))})
 			add(node.ID, indent+below)
 		}
 	}
 	add(workflow.Name, "")
-	if status.Outputs != nil {
-		for _, output := range status.Outputs.Parameters {
-			all = append(all, row{indent: "  ", name: "output " + output.Name + ":", detail: output.Value.String()})
+	for _, outputs := range []*v1alpha1.Outputs{root.Outputs, status.Outputs} {
+		for _, output := range cmp.Or(outputs, &v1alpha1.Outputs{}).Parameters {
+			// One that has a global name is among the workflow's own.
+			if output.Value != nil && (output.GlobalName == "" || outputs == status.Outputs) {
+				all = append(all, row{indent: "  ", name: "output " + output.Name + ":", detail: output.Value.String()})
+			}
 		}
 	}
 	return all
+}
+
+// messageOf leaves out what every pod says while it starts, and adds what a suspend node does not say.
+func messageOf(node *v1alpha1.NodeStatus) string {
+	switch {
+	case node.Message == "ContainerCreating" || node.Message == "PodInitializing":
+		return ""
+	case node.Message == "" && node.Type == v1alpha1.NodeTypeSuspend && node.Phase == v1alpha1.NodeRunning:
+		return "suspended until its duration, if any, has passed, or until argo resume"
+	}
+	return node.Message
+}
+
+func workflowMessage(workflow *v1alpha1.Workflow) string {
+	if ptr.Deref(workflow.Spec.Suspend, false) && !workflow.Status.Phase.Completed() {
+		return detail(workflow.Status.Message, "suspended until argo resume")
+	}
+	return workflow.Status.Message
 }
 
 // membersOf maps a node's ID to the nodes shown under it. The root node stands for the workflow.
