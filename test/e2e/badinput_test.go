@@ -110,7 +110,26 @@ func TestAMalformedWorkflowFailsAloneAndLosesNothing(t *testing.T) {
 		}
 	}
 	for _, before := range submitted.Items {
-		assert.Subset(t, ended[before.GetName()].Object["spec"], before.Object["spec"], before.GetName())
+		assertKept(t, before.GetName()+": spec", before.Object["spec"], ended[before.GetName()].Object["spec"])
+	}
+}
+
+// assertKept checks that a JSON value has lost nothing. Its maps may have gained keys, as from the defaults.
+func assertKept(t *testing.T, path string, before, after any) {
+	t.Helper()
+	switch before := before.(type) {
+	case map[string]any:
+		require.IsType(t, before, after, path)
+		for key, value := range before {
+			assertKept(t, path+"."+key, value, after.(map[string]any)[key])
+		}
+	case []any:
+		require.Len(t, after, len(before), path)
+		for i, value := range before {
+			assertKept(t, path+"[]", value, after.([]any)[i])
+		}
+	default:
+		assert.Equal(t, before, after, path)
 	}
 }
 

@@ -16,7 +16,7 @@ import (
 func TestLanguageExamples(t *testing.T) {
 	t.Parallel()
 	for _, example := range []struct{ file, step, log string }{
-		{"hello.yaml", "", "hello, world"},
+		{"hello.yaml", "[1].shout", "HELLO, WORLD"},
 		{"map-reduce.yaml", ".total", "the squares add up to 30"},
 		{"retry-and-exit-handler.yaml", ".onExit", "ended as Succeeded"},
 		{"shared-template.yaml", "[1].long", "a long text"},

@@ -69,7 +69,7 @@ func (e lockEnv) create(job lockJob, name string) {
 	e.Apply(fmt.Sprintf(`
 apiVersion: argoproj.io/v1alpha1
 kind: Workflow
-metadata: {name: %s, %s}
+metadata: {name: %q, %s}
 spec: {entrypoint: main, %s templates: [{name: main, %s %s, %s}, {name: other, %[5]s}], %[7]s}
 `, name, job.metadata, job.own, job.step, lockWork, job.template, job.spec))
 }

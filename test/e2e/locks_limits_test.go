@@ -108,7 +108,7 @@ func TestLockSurvivesAnUnreachableAPIServer(t *testing.T) {
 	peak := e.peak()
 	link.Refuse(http.StatusServiceUnavailable, 1, clustertest.Deadline)
 	e.create(job, "a")
-	e.Controller.WaitLog("configmaps", "cannot")
+	e.Controller.WaitLog("configmaps", "Watch was interrupted")
 	link.Refuse(0, 0, time.Nanosecond)
 	e.runs("a")
 	e.submit(job, "b")

@@ -35,8 +35,9 @@ func TestStoppedLockWaiterLeavesAtOnce(t *testing.T) {
 			e.submit(job, "holder")
 			job.spec = "onExit: other"
 			e.submit(job, "stopped", "terminated")
+			// A deadline counts from a workflow's start, so it ends only the wait of a step.
 			job.spec = "activeDeadlineSeconds: 1"
-			e.submit(job, "late")
+			e.submit(lockJob{step: lockMutex, spec: job.spec}, "late")
 			job.spec = ""
 			e.submit(job, "next")
 
@@ -94,7 +95,7 @@ func TestLockIsKeptUntilItsPodHasStopped(t *testing.T) {
 }
 
 func TestEveryEndingOfAStepReleasesItsLocks(t *testing.T) {
-	const three = `{mutexes: [{name: m}, {name: n}, {name: o}]}`
+	const three = `{mutexes: [{name: m}, {name: p}, {name: q}]}`
 	for name, c := range map[string]struct {
 		template string
 		end      func(e lockEnv, pod string)
@@ -110,13 +111,13 @@ func TestEveryEndingOfAStepReleasesItsLocks(t *testing.T) {
 			e := newLockEnv(t, harness.Options{})
 			// The exit handler keeps the workflow running after the step has ended.
 			e.submit(lockJob{step: three, template: c.template, spec: "onExit: other"}, "a")
-			for _, mutex := range []string{"m", "n", "o"} {
+			for _, mutex := range []string{"m", "p", "q"} {
 				e.submit(lockJob{own: fmt.Sprintf("{mutexes: [{name: %s}]}", mutex)}, mutex)
 			}
 			if c.end != nil {
 				c.end(e, e.runs("a")[0].Name)
 			}
-			e.runs("a", "m", "n", "o")
+			e.runs("a", "m", "p", "q")
 			assert.Empty(t, lockHoldings(e.WaitPhase("a", v1alpha1.WorkflowRunning)))
 		})
 	}

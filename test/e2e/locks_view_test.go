@@ -119,19 +119,12 @@ func TestLocksViewFollowsChanges(t *testing.T) {
 }
 
 func TestLockMetrics(t *testing.T) {
-	e := newLockEnv(t, harness.Options{Mode: harness.Namespaced})
+	e := newLockEnv(t, harness.Options{Mode: harness.Namespaced, Config: metricsScanOften})
 	e.SetLimit("limits", "db", 2)
 	job := lockJob{own: lockDB, metadata: lockAnnotated("lock-weight", "2")}
-	e.submit(job, "a", "b", "c", "d")
-	// The gauges come from a scan, and the first is made at the start.
-	e.Controller.Restart()
+	e.submit(job, "a", "b", "c", "d", "e")
 	e.finish("a")
-	e.runs("b")
-	metrics := e.Controller.Metrics()
-	for name, value := range map[string]string{
-		"sluice_lock_limit": "2", "sluice_lock_slots_used": "2", "sluice_lock_wait_seconds_count": "1",
-		"argo_workflows_locks_held": "1", "argo_workflows_locks_pending": "3", "argo_workflows_locks_taken_total": "1",
-	} {
-		assert.Regexp(t, `(?m)^`+name+`\{[^}]*db[^}]*\} `+value+`$`, metrics)
-	}
+	lock := `{lock_name="limits/db",namespace="` + e.Namespace + `",storage="configmap",type="semaphore"} `
+	metricsShow(t, e.Env, "sluice_lock_limit"+lock+"2", "sluice_lock_slots_used"+lock+"2", "sluice_lock_wait_seconds_count"+lock+"2",
+		"argo_workflows_locks_held"+lock+"1", "argo_workflows_locks_pending"+lock+"3", "argo_workflows_locks_taken_total"+lock+"2")
 }

@@ -95,7 +95,7 @@ func TestUnreadableConfigMapsAreNotAbsent(t *testing.T) {
 	e.SetConfigMap("defaults", v1alpha1.ConfigMapTypeWorkflowDefaults, map[string]string{"workflowDefaults": revisionDefaults("team")})
 	e.Controller.Launch()
 	name := e.Submit(parameterSpec(asArgument, "default: grey"))
-	e.Controller.WaitLog(name, "configmaps")
+	assert.Equal(t, name, e.WaitEvent(e.Namespace, "WorkflowHeldUp", "configmaps").InvolvedObject.Name)
 	assert.Empty(t, podsOfWorkflow(t, e, name))
 
 	restore()
@@ -111,8 +111,8 @@ func TestNamespaceDefaultsSurviveBadEditsAndKeepRestrictions(t *testing.T) {
 	set(map[string]string{"workflowDefaults": "spec: {"})
 	e.Controller.Start()
 	name := e.Submit(probeSpec)
-	e.WaitEvent(e.Namespace, "ConfigRefused", "new workflows wait")
-	e.Controller.WaitLog(name, "defaults is invalid")
+	e.Controller.WaitLog("ConfigRefused", "new workflows wait")
+	assert.Equal(t, name, e.WaitEvent(e.Namespace, "WorkflowHeldUp", "defaults is invalid").InvolvedObject.Name)
 	set(map[string]string{"workflowDefaults": revisionDefaults("team")})
 	assert.Equal(t, "team", e.WaitPodOf(name).Labels["rev"])
 

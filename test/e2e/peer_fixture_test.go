@@ -28,6 +28,7 @@ var (
 	peerBinary = flag.String("peer", "", "Argo's workflow-controller")
 	peerCRDs   = flag.String("peer-crds", "", "the folder of Argo's CRDs")
 	peerRole   = flag.String("peer-role", "", "the file of the Role of Argo's namespaced install")
+	peerRecord = flag.Bool("record", false, "rewrite the files in testdata that say what Argo does")
 )
 
 // peerName is one of the two controllers, and its identity in the lease.
@@ -45,7 +46,7 @@ func startPeerCluster(t *testing.T) *localcluster.Cluster {
 	require.NoError(t, err)
 	reachable := func(i net.Interface) bool { return i.Flags&(net.FlagUp|net.FlagLoopback) == net.FlagUp }
 	require.False(t, slices.ContainsFunc(interfaces, reachable),
-		"Argo listens on every interface: run this in a network namespace, as `make takeover` does")
+		"Argo listens on every interface: run this in a network namespace, as `make peer-test` does")
 	cluster, err := localcluster.Start(t.Context(), localcluster.Options{CRDs: os.DirFS(*peerCRDs)})
 	require.NoError(t, err)
 	t.Cleanup(cluster.Stop)

@@ -125,8 +125,8 @@ func TestAQuotaRefusalWaits(t *testing.T) {
 
 func TestAPodThatTheAPIServerRejectsFailsItsStep(t *testing.T) {
 	e := podsEnv(t)
-	name := e.Submit(podsOneStep + `podMetadata: {labels: {team: "not a label"}}`)
-	assert.Contains(t, e.WaitPhase(name, v1alpha1.WorkflowError).Status.Message, "metadata.labels")
+	name := e.Submit(podsOneStep + `tolerations: [{key: gpu, operator: Sometimes}]`)
+	assert.Contains(t, e.WaitPhase(name, v1alpha1.WorkflowError).Status.Message, "spec.tolerations[0].operator")
 }
 
 func TestClaimsAndTheBudgetLastAsLongAsTheyShould(t *testing.T) {

@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"flag"
 	"os"
 	"testing"
 
@@ -18,8 +17,6 @@ import (
 	"sluice.dev/sluice/internal/localcluster/clustertest"
 	"sluice.dev/sluice/internal/localcluster/simnode"
 )
-
-var peerRecord = flag.Bool("record", false, "rewrite "+takeoverState)
 
 // TestPeerTakeover hands work from the real Argo controller to Sluice and back, with Argo's CRDs and only its role.
 func TestPeerTakeover(t *testing.T) {
@@ -98,7 +95,7 @@ func (p *peerTakeover) waitStored() {
 
 // record saves the workflows whole, and of pods and task results what a controller reads.
 func (p *peerTakeover) record() {
-	text := []byte("# The work of work.yaml in flight, as Argo v4.1.2 left it. Written by `make takeover RECORD=true`.\n")
+	text := []byte("# The work of work.yaml in flight, as Argo v4.1.2 left it. Written by `make peer-test RECORD=true`.\n")
 	for _, resource := range []string{v1alpha1.ResourceWorkflows, v1alpha1.ResourceWorkflowTaskResults, "pods"} {
 		kind := v1alpha1.GroupVersion.WithResource(resource)
 		if resource == "pods" {

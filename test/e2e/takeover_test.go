@@ -25,7 +25,7 @@ import (
 
 const (
 	takeoverWork = "testdata/takeover/work.yaml"
-	// takeoverState is that work as Argo v4.1.2 left it in the namespace takeoverNamespace. `make takeover` records it.
+	// takeoverState is that work as Argo v4.1.2 left it in the namespace takeoverNamespace. `make peer-test` records it.
 	takeoverState     = "testdata/takeover/left-by-argo.yaml"
 	takeoverNamespace = "recorded"
 )

@@ -94,9 +94,10 @@ func (p *pass) queue(c *call, locks lockspec.Spec, request semaphore.Request, st
 		p.linger(request)
 		return true
 	}
-	p.demand.busy = true
+	// One that waits for its locks asks for no place under parallelism: it gets that with the grant.
+	p.demand.busy = len(locks.Claims) == 0
 	if len(locks.Claims) > 0 {
-		p.demand.ask(request)
+		p.demand.requests = append(p.demand.requests, request)
 		p.demand.note(standing)
 		p.askToReplace("", locks.Policy, standing)
 	}

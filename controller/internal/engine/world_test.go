@@ -203,7 +203,7 @@ func (r *run) reconcile() bool {
 	}
 	woken := len(r.ledger.Settle(uid, true).Wake) > 0
 	if !r.wf.Status.Phase.Completed() {
-		require.Equal(r.t, r.Admitted() && r.wf.Status.Phase == v1alpha1.WorkflowRunning, lockstatus.Read(r.wf).Admitted, "the place that a restart would give %s", uid)
+		require.Equal(r.t, r.Admitted(), lockstatus.Read(r.wf).Admitted, "the place that a restart would give %s", uid)
 	}
 	return r.act() || wrote || woken || r.plan.WakeAt.Equal(r.now)
 }

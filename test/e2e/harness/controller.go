@@ -34,6 +34,7 @@ type Controller struct {
 
 	t         testing.TB
 	shared    bool
+	standby   bool
 	binary    string
 	installed *installation
 	log       *processLog
@@ -65,10 +66,13 @@ func (s *suite) newController(ctx context.Context, installed *installation, opti
 	}, nil
 }
 
-// Start starts the process and waits until it is ready.
+// Start starts the process and waits until it is ready. Unless it is a standby, it then runs workflows.
 func (c *Controller) Start() {
 	c.t.Helper()
 	c.Launch()
+	if !c.standby {
+		c.WaitLog("Running workflows")
+	}
 	c.WaitReady()
 }
 

@@ -133,10 +133,12 @@ func (e *Env) reportOn(controller *Controller) {
 	e.t.Logf("log of %s:\n%s", controller.Identity, controller.tail(about))
 }
 
-// Replica returns a second controller of the same installation, not yet started.
+// Replica returns a standby of the same installation, not yet started.
 func (e *Env) Replica() *Controller {
 	e.Controller.mustBeOwn()
-	return e.newController(e.Controller.installed)
+	replica := e.newController(e.Controller.installed)
+	replica.standby = true
+	return replica
 }
 
 // NewNamespace returns an Env for a further namespace, with a node of its own, under the same controller.
