@@ -1,0 +1,1206 @@
+# The work of work.yaml in flight, as Argo v4.1.2 left it. Written by `make peer-test RECORD=true`.
+---
+apiVersion: argoproj.io/v1alpha1
+kind: Workflow
+metadata:
+  annotations:
+    workflows.argoproj.io/pod-name-format: v2
+    workflows.argoproj.io/trace-id: e7af5c9bcd926eef416f88e58b57209e
+  labels:
+    workflows.argoproj.io/completed: "false"
+    workflows.argoproj.io/phase: Running
+  name: deploys
+spec:
+  arguments: {}
+  entrypoint: main
+  templates:
+  - dag:
+      tasks:
+      - arguments: {}
+        name: east
+        template: deploy
+      - arguments: {}
+        name: west
+        template: deploy
+    inputs: {}
+    metadata: {}
+    name: main
+    outputs: {}
+  - container:
+      command:
+      - deploy
+      image: tool
+      name: ""
+      resources: {}
+    inputs: {}
+    metadata:
+      annotations:
+        sim.sluice.dev/hold: "true"
+      labels:
+        lock: release
+    name: deploy
+    outputs: {}
+    synchronization:
+      mutexes:
+      - name: release
+status:
+  artifactGCStatus:
+    notSpecified: true
+  artifactRepositoryRef:
+    artifactRepository: {}
+    default: true
+  conditions:
+  - status: "False"
+    type: PodRunning
+  finishedAt: null
+  nodes:
+    deploys:
+      children:
+      - deploys-3006059270
+      - deploys-1488156892
+      displayName: deploys
+      finishedAt: null
+      id: deploys
+      name: deploys
+      phase: Running
+      progress: 0/2
+      startedAt: "2026-12-25T14:39:32Z"
+      templateName: main
+      templateScope: local/deploys
+      type: DAG
+    deploys-1488156892:
+      boundaryID: deploys
+      displayName: west
+      finishedAt: null
+      id: deploys-1488156892
+      message: 'Waiting for recorded/Mutex/release lock. Lock status: 0/1'
+      name: deploys.west
+      phase: Pending
+      progress: 0/1
+      startedAt: "2026-12-25T14:39:32Z"
+      synchronizationStatus:
+        waiting: recorded/Mutex/release
+      taskResultSynced: true
+      templateName: deploy
+      templateScope: local/deploys
+      type: Pod
+    deploys-3006059270:
+      boundaryID: deploys
+      displayName: east
+      finishedAt: null
+      hostNodeName: simulated
+      id: deploys-3006059270
+      name: deploys.east
+      phase: Running
+      progress: 0/1
+      startedAt: "2026-12-25T14:39:32Z"
+      taskResultSynced: true
+      templateName: deploy
+      templateScope: local/deploys
+      type: Pod
+  phase: Running
+  progress: 0/2
+  startedAt: "2026-12-25T14:39:32Z"
+  synchronization:
+    mutex:
+      holding:
+      - holder: recorded/deploys/deploys-3006059270
+        mutex: recorded/Mutex/release
+      waiting:
+      - holder: recorded/deploys/deploys-3006059270
+        mutex: recorded/Mutex/release
+---
+apiVersion: argoproj.io/v1alpha1
+kind: Workflow
+metadata:
+  annotations:
+    workflows.argoproj.io/pod-name-format: v2
+    workflows.argoproj.io/trace-id: bb9112846cdf114f2d8b5d3469fa9d88
+  labels:
+    workflows.argoproj.io/completed: "false"
+    workflows.argoproj.io/phase: Running
+  name: fan-out
+spec:
+  arguments: {}
+  entrypoint: main
+  templates:
+  - inputs: {}
+    metadata: {}
+    name: main
+    outputs: {}
+    steps:
+    - - arguments: {}
+        name: train
+        templateRef:
+          name: library
+          template: train
+        withItems:
+        - a
+        - b
+        - c
+        - d
+status:
+  artifactGCStatus:
+    notSpecified: true
+  artifactRepositoryRef:
+    artifactRepository: {}
+    default: true
+  conditions:
+  - status: "True"
+    type: PodRunning
+  finishedAt: null
+  nodes:
+    fan-out:
+      children:
+      - fan-out-108428835
+      displayName: fan-out
+      finishedAt: null
+      id: fan-out
+      name: fan-out
+      phase: Running
+      progress: 0/4
+      startedAt: "2026-12-25T14:39:32Z"
+      templateName: main
+      templateScope: local/fan-out
+      type: Steps
+    fan-out-108428835:
+      boundaryID: fan-out
+      children:
+      - fan-out-2814834841
+      - fan-out-1743567131
+      - fan-out-1770192905
+      - fan-out-2069672215
+      displayName: '[0]'
+      finishedAt: null
+      id: fan-out-108428835
+      name: fan-out[0]
+      nodeFlag: {}
+      phase: Running
+      progress: 0/4
+      startedAt: "2026-12-25T14:39:32Z"
+      templateScope: local/fan-out
+      type: StepGroup
+    fan-out-1743567131:
+      boundaryID: fan-out
+      displayName: train(1:b)
+      finishedAt: null
+      hostNodeName: simulated
+      id: fan-out-1743567131
+      name: fan-out[0].train(1:b)
+      phase: Running
+      progress: 0/1
+      startedAt: "2026-12-25T14:39:36Z"
+      taskResultSynced: true
+      templateRef:
+        name: library
+        template: train
+      templateScope: local/fan-out
+      type: Pod
+    fan-out-1770192905:
+      boundaryID: fan-out
+      displayName: train(2:c)
+      finishedAt: null
+      id: fan-out-1770192905
+      message: 'Waiting for recorded/ConfigMap/limits/gpu lock. Lock status: 0/2'
+      name: fan-out[0].train(2:c)
+      phase: Pending
+      progress: 0/1
+      startedAt: "2026-12-25T14:39:36Z"
+      synchronizationStatus:
+        waiting: recorded/ConfigMap/limits/gpu
+      taskResultSynced: true
+      templateRef:
+        name: library
+        template: train
+      templateScope: local/fan-out
+      type: Pod
+    fan-out-2069672215:
+      boundaryID: fan-out
+      displayName: train(3:d)
+      finishedAt: null
+      id: fan-out-2069672215
+      message: 'Waiting for recorded/ConfigMap/limits/gpu lock. Lock status: 0/2'
+      name: fan-out[0].train(3:d)
+      phase: Pending
+      progress: 0/1
+      startedAt: "2026-12-25T14:39:36Z"
+      synchronizationStatus:
+        waiting: recorded/ConfigMap/limits/gpu
+      taskResultSynced: true
+      templateRef:
+        name: library
+        template: train
+      templateScope: local/fan-out
+      type: Pod
+    fan-out-2814834841:
+      boundaryID: fan-out
+      displayName: train(0:a)
+      finishedAt: null
+      hostNodeName: simulated
+      id: fan-out-2814834841
+      name: fan-out[0].train(0:a)
+      phase: Running
+      progress: 0/1
+      startedAt: "2026-12-25T14:39:34Z"
+      taskResultSynced: true
+      templateRef:
+        name: library
+        template: train
+      templateScope: local/fan-out
+      type: Pod
+  phase: Running
+  progress: 0/4
+  startedAt: "2026-12-25T14:39:32Z"
+  storedTemplates:
+    namespaced/library/train:
+      container:
+        command:
+        - train
+        image: tool
+        name: ""
+        resources: {}
+      inputs: {}
+      metadata:
+        annotations:
+          sim.sluice.dev/hold: "true"
+        labels:
+          lock: gpu
+      name: train
+      outputs: {}
+      synchronization:
+        semaphores:
+        - configMapKeyRef:
+            key: gpu
+            name: limits
+  synchronization:
+    semaphore:
+      holding:
+      - holders:
+        - recorded/fan-out/fan-out-2814834841
+        - recorded/fan-out/fan-out-1743567131
+        semaphore: recorded/ConfigMap/limits/gpu
+      waiting:
+      - holders:
+        - recorded/fan-out/fan-out-2814834841
+        - recorded/fan-out/fan-out-1743567131
+        semaphore: recorded/ConfigMap/limits/gpu
+---
+apiVersion: argoproj.io/v1alpha1
+kind: Workflow
+metadata:
+  annotations:
+    workflows.argoproj.io/pod-name-format: v2
+    workflows.argoproj.io/trace-id: d57569c836e0c998d8e73904d509b61b
+  labels:
+    workflows.argoproj.io/completed: "false"
+    workflows.argoproj.io/phase: Running
+  name: half-run
+spec:
+  arguments: {}
+  entrypoint: main
+  onExit: notify
+  templates:
+  - dag:
+      tasks:
+      - arguments: {}
+        name: extract
+        template: extract
+      - arguments: {}
+        depends: extract
+        name: transform
+        template: transform
+      - arguments:
+          parameters:
+          - name: text
+            value: '{{tasks.extract.outputs.result}} {{tasks.transform.outputs.parameters.rows}}'
+        depends: transform
+        name: load
+        template: load
+    inputs: {}
+    metadata: {}
+    name: main
+    outputs: {}
+  - container:
+      command:
+      - extract
+      image: tool
+      name: ""
+      resources: {}
+    inputs: {}
+    metadata:
+      annotations:
+        sim.sluice.dev/result: extracted
+    name: extract
+    outputs: {}
+  - container:
+      command:
+      - transform
+      image: tool
+      name: ""
+      resources: {}
+    inputs: {}
+    metadata:
+      annotations:
+        sim.sluice.dev/exit-code: '{{=retries == ''0'' ? 1 : 0}}'
+        sim.sluice.dev/hold: '{{=retries != ''0''}}'
+        sim.sluice.dev/parameter.rows: "42"
+    name: transform
+    outputs:
+      parameters:
+      - name: rows
+        valueFrom:
+          path: /tmp/rows
+    retryStrategy:
+      limit: 2
+  - container:
+      command:
+      - load
+      - '{{inputs.parameters.text}}'
+      image: tool
+      name: ""
+      resources: {}
+    inputs:
+      parameters:
+      - name: text
+    metadata: {}
+    name: load
+    outputs: {}
+  - container:
+      command:
+      - notify
+      image: tool
+      name: ""
+      resources: {}
+    inputs: {}
+    metadata: {}
+    name: notify
+    outputs: {}
+status:
+  artifactGCStatus:
+    notSpecified: true
+  artifactRepositoryRef:
+    artifactRepository: {}
+    default: true
+  conditions:
+  - status: "True"
+    type: PodRunning
+  finishedAt: null
+  nodes:
+    half-run:
+      children:
+      - half-run-789441947
+      displayName: half-run
+      finishedAt: null
+      id: half-run
+      name: half-run
+      phase: Running
+      progress: 1/3
+      startedAt: "2026-12-25T14:39:32Z"
+      templateName: main
+      templateScope: local/half-run
+      type: DAG
+    half-run-202213438:
+      boundaryID: half-run
+      children:
+      - half-run-1589303917
+      - half-run-851235776
+      displayName: transform
+      finishedAt: null
+      id: half-run-202213438
+      name: half-run.transform
+      phase: Running
+      progress: 0/2
+      startedAt: "2026-12-25T14:39:34Z"
+      templateName: transform
+      templateScope: local/half-run
+      type: Retry
+    half-run-789441947:
+      boundaryID: half-run
+      children:
+      - half-run-202213438
+      displayName: extract
+      finishedAt: "2026-12-25T14:39:33Z"
+      id: half-run-789441947
+      name: half-run.extract
+      outputs:
+        exitCode: "0"
+        result: extracted
+      phase: Succeeded
+      progress: 1/1
+      resourcesDuration:
+        cpu: 0
+        memory: 0
+      startedAt: "2026-12-25T14:39:32Z"
+      taskResultSynced: true
+      templateName: extract
+      templateScope: local/half-run
+      type: Pod
+    half-run-851235776:
+      boundaryID: half-run
+      displayName: transform(1)
+      finishedAt: null
+      hostNodeName: simulated
+      id: half-run-851235776
+      name: half-run.transform(1)
+      nodeFlag:
+        retried: true
+      phase: Running
+      progress: 0/1
+      startedAt: "2026-12-25T14:39:35Z"
+      taskResultSynced: true
+      templateName: transform
+      templateScope: local/half-run
+      type: Pod
+    half-run-1589303917:
+      boundaryID: half-run
+      displayName: transform(0)
+      finishedAt: "2026-12-25T14:39:34Z"
+      id: half-run-1589303917
+      message: 'main: Error (exit code 1)'
+      name: half-run.transform(0)
+      nodeFlag:
+        retried: true
+      outputs:
+        exitCode: "1"
+        parameters:
+        - name: rows
+          value: "42"
+      phase: Failed
+      progress: 0/1
+      resourcesDuration:
+        cpu: 0
+        memory: 0
+      startedAt: "2026-12-25T14:39:34Z"
+      taskResultSynced: true
+      templateName: transform
+      templateScope: local/half-run
+      type: Pod
+  phase: Running
+  progress: 1/3
+  resourcesDuration:
+    cpu: 0
+    memory: 0
+  startedAt: "2026-12-25T14:39:32Z"
+---
+apiVersion: argoproj.io/v1alpha1
+kind: Workflow
+metadata:
+  annotations:
+    workflows.argoproj.io/trace-id: 4f1680369c497fa67c648b0b49ea1415
+  labels:
+    workflows.argoproj.io/completed: "false"
+    workflows.argoproj.io/phase: Pending
+    workflows.argoproj.io/workflow-template: library
+  name: query-1
+spec:
+  arguments: {}
+  workflowTemplateRef:
+    name: library
+status:
+  artifactGCStatus:
+    notSpecified: true
+  artifactRepositoryRef:
+    artifactRepository: {}
+    default: true
+  finishedAt: null
+  message: 'Waiting for recorded/ConfigMap/limits/database lock. Lock status: 0/2'
+  phase: Pending
+  progress: 0/0
+  startedAt: null
+  storedTemplates:
+    namespaced/library/query:
+      container:
+        command:
+        - query
+        image: tool
+        name: ""
+        resources: {}
+      inputs: {}
+      metadata:
+        annotations:
+          sim.sluice.dev/hold: "true"
+        labels:
+          lock: database
+      name: query
+      outputs: {}
+    namespaced/library/train:
+      container:
+        command:
+        - train
+        image: tool
+        name: ""
+        resources: {}
+      inputs: {}
+      metadata:
+        annotations:
+          sim.sluice.dev/hold: "true"
+        labels:
+          lock: gpu
+      name: train
+      outputs: {}
+      synchronization:
+        semaphores:
+        - configMapKeyRef:
+            key: gpu
+            name: limits
+  storedWorkflowTemplateSpec:
+    arguments: {}
+    entrypoint: query
+    synchronization:
+      semaphores:
+      - configMapKeyRef:
+          key: database
+          name: limits
+    templates:
+    - container:
+        command:
+        - query
+        image: tool
+        name: ""
+        resources: {}
+      inputs: {}
+      metadata:
+        annotations:
+          sim.sluice.dev/hold: "true"
+        labels:
+          lock: database
+      name: query
+      outputs: {}
+    - container:
+        command:
+        - train
+        image: tool
+        name: ""
+        resources: {}
+      inputs: {}
+      metadata:
+        annotations:
+          sim.sluice.dev/hold: "true"
+        labels:
+          lock: gpu
+      name: train
+      outputs: {}
+      synchronization:
+        semaphores:
+        - configMapKeyRef:
+            key: gpu
+            name: limits
+    workflowTemplateRef:
+      name: library
+  synchronization:
+    semaphore:
+      waiting:
+      - holders:
+        - recorded/query-2
+        - recorded/query-4
+        semaphore: recorded/ConfigMap/limits/database
+---
+apiVersion: argoproj.io/v1alpha1
+kind: Workflow
+metadata:
+  annotations:
+    workflows.argoproj.io/pod-name-format: v2
+    workflows.argoproj.io/trace-id: 94c62360943937b26d38ecc3da2fcb5b
+  labels:
+    workflows.argoproj.io/completed: "false"
+    workflows.argoproj.io/phase: Running
+    workflows.argoproj.io/workflow-template: library
+  name: query-2
+spec:
+  arguments: {}
+  workflowTemplateRef:
+    name: library
+status:
+  artifactGCStatus:
+    notSpecified: true
+  artifactRepositoryRef:
+    artifactRepository: {}
+    default: true
+  conditions:
+  - status: "True"
+    type: PodRunning
+  finishedAt: null
+  nodes:
+    query-2:
+      displayName: query-2
+      finishedAt: null
+      hostNodeName: simulated
+      id: query-2
+      name: query-2
+      phase: Running
+      progress: 0/1
+      startedAt: "2026-12-25T14:39:34Z"
+      taskResultSynced: true
+      templateName: query
+      templateScope: local/
+      type: Pod
+  phase: Running
+  progress: 0/1
+  startedAt: "2026-12-25T14:39:34Z"
+  storedTemplates:
+    namespaced/library/query:
+      container:
+        command:
+        - query
+        image: tool
+        name: ""
+        resources: {}
+      inputs: {}
+      metadata:
+        annotations:
+          sim.sluice.dev/hold: "true"
+        labels:
+          lock: database
+      name: query
+      outputs: {}
+    namespaced/library/train:
+      container:
+        command:
+        - train
+        image: tool
+        name: ""
+        resources: {}
+      inputs: {}
+      metadata:
+        annotations:
+          sim.sluice.dev/hold: "true"
+        labels:
+          lock: gpu
+      name: train
+      outputs: {}
+      synchronization:
+        semaphores:
+        - configMapKeyRef:
+            key: gpu
+            name: limits
+  storedWorkflowTemplateSpec:
+    arguments: {}
+    entrypoint: query
+    synchronization:
+      semaphores:
+      - configMapKeyRef:
+          key: database
+          name: limits
+    templates:
+    - container:
+        command:
+        - query
+        image: tool
+        name: ""
+        resources: {}
+      inputs: {}
+      metadata:
+        annotations:
+          sim.sluice.dev/hold: "true"
+        labels:
+          lock: database
+      name: query
+      outputs: {}
+    - container:
+        command:
+        - train
+        image: tool
+        name: ""
+        resources: {}
+      inputs: {}
+      metadata:
+        annotations:
+          sim.sluice.dev/hold: "true"
+        labels:
+          lock: gpu
+      name: train
+      outputs: {}
+      synchronization:
+        semaphores:
+        - configMapKeyRef:
+            key: gpu
+            name: limits
+    workflowTemplateRef:
+      name: library
+  synchronization:
+    semaphore:
+      holding:
+      - holders:
+        - recorded/query-2
+        semaphore: recorded/ConfigMap/limits/database
+---
+apiVersion: argoproj.io/v1alpha1
+kind: Workflow
+metadata:
+  annotations:
+    workflows.argoproj.io/trace-id: be3c2cf0c833b0ae0898a9a62e6a6a50
+  labels:
+    workflows.argoproj.io/completed: "false"
+    workflows.argoproj.io/phase: Pending
+    workflows.argoproj.io/workflow-template: library
+  name: query-3
+spec:
+  arguments: {}
+  workflowTemplateRef:
+    name: library
+status:
+  artifactGCStatus:
+    notSpecified: true
+  artifactRepositoryRef:
+    artifactRepository: {}
+    default: true
+  finishedAt: null
+  message: 'Waiting for recorded/ConfigMap/limits/database lock. Lock status: 0/2'
+  phase: Pending
+  progress: 0/0
+  startedAt: null
+  storedTemplates:
+    namespaced/library/query:
+      container:
+        command:
+        - query
+        image: tool
+        name: ""
+        resources: {}
+      inputs: {}
+      metadata:
+        annotations:
+          sim.sluice.dev/hold: "true"
+        labels:
+          lock: database
+      name: query
+      outputs: {}
+    namespaced/library/train:
+      container:
+        command:
+        - train
+        image: tool
+        name: ""
+        resources: {}
+      inputs: {}
+      metadata:
+        annotations:
+          sim.sluice.dev/hold: "true"
+        labels:
+          lock: gpu
+      name: train
+      outputs: {}
+      synchronization:
+        semaphores:
+        - configMapKeyRef:
+            key: gpu
+            name: limits
+  storedWorkflowTemplateSpec:
+    arguments: {}
+    entrypoint: query
+    synchronization:
+      semaphores:
+      - configMapKeyRef:
+          key: database
+          name: limits
+    templates:
+    - container:
+        command:
+        - query
+        image: tool
+        name: ""
+        resources: {}
+      inputs: {}
+      metadata:
+        annotations:
+          sim.sluice.dev/hold: "true"
+        labels:
+          lock: database
+      name: query
+      outputs: {}
+    - container:
+        command:
+        - train
+        image: tool
+        name: ""
+        resources: {}
+      inputs: {}
+      metadata:
+        annotations:
+          sim.sluice.dev/hold: "true"
+        labels:
+          lock: gpu
+      name: train
+      outputs: {}
+      synchronization:
+        semaphores:
+        - configMapKeyRef:
+            key: gpu
+            name: limits
+    workflowTemplateRef:
+      name: library
+  synchronization:
+    semaphore:
+      waiting:
+      - holders:
+        - recorded/query-2
+        - recorded/query-4
+        semaphore: recorded/ConfigMap/limits/database
+---
+apiVersion: argoproj.io/v1alpha1
+kind: Workflow
+metadata:
+  annotations:
+    workflows.argoproj.io/pod-name-format: v2
+    workflows.argoproj.io/trace-id: 79d0004429fb7f2184407ac0fc67fc19
+  labels:
+    workflows.argoproj.io/completed: "false"
+    workflows.argoproj.io/phase: Running
+    workflows.argoproj.io/workflow-template: library
+  name: query-4
+spec:
+  arguments: {}
+  workflowTemplateRef:
+    name: library
+status:
+  artifactGCStatus:
+    notSpecified: true
+  artifactRepositoryRef:
+    artifactRepository: {}
+    default: true
+  conditions:
+  - status: "True"
+    type: PodRunning
+  finishedAt: null
+  nodes:
+    query-4:
+      displayName: query-4
+      finishedAt: null
+      hostNodeName: simulated
+      id: query-4
+      name: query-4
+      phase: Running
+      progress: 0/1
+      startedAt: "2026-12-25T14:39:35Z"
+      taskResultSynced: true
+      templateName: query
+      templateScope: local/
+      type: Pod
+  phase: Running
+  progress: 0/1
+  startedAt: "2026-12-25T14:39:35Z"
+  storedTemplates:
+    namespaced/library/query:
+      container:
+        command:
+        - query
+        image: tool
+        name: ""
+        resources: {}
+      inputs: {}
+      metadata:
+        annotations:
+          sim.sluice.dev/hold: "true"
+        labels:
+          lock: database
+      name: query
+      outputs: {}
+    namespaced/library/train:
+      container:
+        command:
+        - train
+        image: tool
+        name: ""
+        resources: {}
+      inputs: {}
+      metadata:
+        annotations:
+          sim.sluice.dev/hold: "true"
+        labels:
+          lock: gpu
+      name: train
+      outputs: {}
+      synchronization:
+        semaphores:
+        - configMapKeyRef:
+            key: gpu
+            name: limits
+  storedWorkflowTemplateSpec:
+    arguments: {}
+    entrypoint: query
+    synchronization:
+      semaphores:
+      - configMapKeyRef:
+          key: database
+          name: limits
+    templates:
+    - container:
+        command:
+        - query
+        image: tool
+        name: ""
+        resources: {}
+      inputs: {}
+      metadata:
+        annotations:
+          sim.sluice.dev/hold: "true"
+        labels:
+          lock: database
+      name: query
+      outputs: {}
+    - container:
+        command:
+        - train
+        image: tool
+        name: ""
+        resources: {}
+      inputs: {}
+      metadata:
+        annotations:
+          sim.sluice.dev/hold: "true"
+        labels:
+          lock: gpu
+      name: train
+      outputs: {}
+      synchronization:
+        semaphores:
+        - configMapKeyRef:
+            key: gpu
+            name: limits
+    workflowTemplateRef:
+      name: library
+  synchronization:
+    semaphore:
+      holding:
+      - holders:
+        - recorded/query-4
+        semaphore: recorded/ConfigMap/limits/database
+---
+apiVersion: argoproj.io/v1alpha1
+kind: WorkflowTaskResult
+metadata:
+  labels:
+    workflows.argoproj.io/report-outputs-completed: "true"
+    workflows.argoproj.io/workflow: half-run
+  name: half-run-1589303917
+outputs:
+  parameters:
+  - name: rows
+    value: "42"
+---
+apiVersion: argoproj.io/v1alpha1
+kind: WorkflowTaskResult
+metadata:
+  labels:
+    workflows.argoproj.io/report-outputs-completed: "true"
+    workflows.argoproj.io/workflow: half-run
+  name: half-run-789441947
+outputs:
+  result: extracted
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  annotations:
+    kubectl.kubernetes.io/default-container: main
+    sim.sluice.dev/hold: "true"
+    workflows.argoproj.io/node-id: deploys-3006059270
+    workflows.argoproj.io/node-name: deploys.east
+    workflows.argoproj.io/span-id: 2946edcaa54e2129
+    workflows.argoproj.io/trace-id: e7af5c9bcd926eef416f88e58b57209e
+  labels:
+    lock: release
+    workflows.argoproj.io/completed: "false"
+    workflows.argoproj.io/workflow: deploys
+  name: deploys-deploy-3006059270
+spec:
+  containers:
+  - image: tool
+    name: wait
+  - image: tool
+    name: main
+  initContainers:
+  - image: tool
+    name: init
+  restartPolicy: Never
+  schedulerName: simulated
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  annotations:
+    kubectl.kubernetes.io/default-container: main
+    sim.sluice.dev/hold: "true"
+    workflows.argoproj.io/node-id: fan-out-1743567131
+    workflows.argoproj.io/node-name: fan-out[0].train(1:b)
+    workflows.argoproj.io/span-id: a99226940964b133
+    workflows.argoproj.io/trace-id: bb9112846cdf114f2d8b5d3469fa9d88
+  labels:
+    lock: gpu
+    workflows.argoproj.io/completed: "false"
+    workflows.argoproj.io/workflow: fan-out
+  name: fan-out-train-1743567131
+spec:
+  containers:
+  - image: tool
+    name: wait
+  - image: tool
+    name: main
+  initContainers:
+  - image: tool
+    name: init
+  restartPolicy: Never
+  schedulerName: simulated
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  annotations:
+    kubectl.kubernetes.io/default-container: main
+    sim.sluice.dev/hold: "true"
+    workflows.argoproj.io/node-id: fan-out-2814834841
+    workflows.argoproj.io/node-name: fan-out[0].train(0:a)
+    workflows.argoproj.io/span-id: 244100594a111fba
+    workflows.argoproj.io/trace-id: bb9112846cdf114f2d8b5d3469fa9d88
+  labels:
+    lock: gpu
+    workflows.argoproj.io/completed: "false"
+    workflows.argoproj.io/workflow: fan-out
+  name: fan-out-train-2814834841
+spec:
+  containers:
+  - image: tool
+    name: wait
+  - image: tool
+    name: main
+  initContainers:
+  - image: tool
+    name: init
+  restartPolicy: Never
+  schedulerName: simulated
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  annotations:
+    kubectl.kubernetes.io/default-container: main
+    sim.sluice.dev/result: extracted
+    workflows.argoproj.io/node-id: half-run-789441947
+    workflows.argoproj.io/node-name: half-run.extract
+    workflows.argoproj.io/span-id: 68f7d3d53151706a
+    workflows.argoproj.io/trace-id: d57569c836e0c998d8e73904d509b61b
+  labels:
+    workflows.argoproj.io/completed: "true"
+    workflows.argoproj.io/workflow: half-run
+  name: half-run-extract-789441947
+spec:
+  containers:
+  - image: tool
+    name: wait
+  - image: tool
+    name: main
+  initContainers:
+  - image: tool
+    name: init
+  restartPolicy: Never
+  schedulerName: simulated
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  annotations:
+    kubectl.kubernetes.io/default-container: main
+    sim.sluice.dev/exit-code: "1"
+    sim.sluice.dev/hold: "false"
+    sim.sluice.dev/parameter.rows: "42"
+    workflows.argoproj.io/node-id: half-run-1589303917
+    workflows.argoproj.io/node-name: half-run.transform(0)
+    workflows.argoproj.io/span-id: 341d4c81b5d89c37
+    workflows.argoproj.io/trace-id: d57569c836e0c998d8e73904d509b61b
+  labels:
+    workflows.argoproj.io/completed: "true"
+    workflows.argoproj.io/workflow: half-run
+  name: half-run-transform-1589303917
+spec:
+  containers:
+  - image: tool
+    name: wait
+  - image: tool
+    name: main
+  initContainers:
+  - image: tool
+    name: init
+  restartPolicy: Never
+  schedulerName: simulated
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  annotations:
+    kubectl.kubernetes.io/default-container: main
+    sim.sluice.dev/exit-code: "0"
+    sim.sluice.dev/hold: "true"
+    sim.sluice.dev/parameter.rows: "42"
+    workflows.argoproj.io/node-id: half-run-851235776
+    workflows.argoproj.io/node-name: half-run.transform(1)
+    workflows.argoproj.io/span-id: 7502c9ab9df948f9
+    workflows.argoproj.io/trace-id: d57569c836e0c998d8e73904d509b61b
+  labels:
+    workflows.argoproj.io/completed: "false"
+    workflows.argoproj.io/workflow: half-run
+  name: half-run-transform-851235776
+spec:
+  containers:
+  - image: tool
+    name: wait
+  - image: tool
+    name: main
+  initContainers:
+  - image: tool
+    name: init
+  restartPolicy: Never
+  schedulerName: simulated
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  annotations:
+    kubectl.kubernetes.io/default-container: main
+    sim.sluice.dev/hold: "true"
+    workflows.argoproj.io/node-id: query-2
+    workflows.argoproj.io/node-name: query-2
+    workflows.argoproj.io/span-id: 97a9aac6ed1d14ea
+    workflows.argoproj.io/trace-id: 94c62360943937b26d38ecc3da2fcb5b
+  labels:
+    lock: database
+    workflows.argoproj.io/completed: "false"
+    workflows.argoproj.io/workflow: query-2
+  name: query-2
+spec:
+  containers:
+  - image: tool
+    name: wait
+  - image: tool
+    name: main
+  initContainers:
+  - image: tool
+    name: init
+  restartPolicy: Never
+  schedulerName: simulated
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  annotations:
+    kubectl.kubernetes.io/default-container: main
+    sim.sluice.dev/hold: "true"
+    workflows.argoproj.io/node-id: query-4
+    workflows.argoproj.io/node-name: query-4
+    workflows.argoproj.io/span-id: 93961e047775ffa8
+    workflows.argoproj.io/trace-id: 79d0004429fb7f2184407ac0fc67fc19
+  labels:
+    lock: database
+    workflows.argoproj.io/completed: "false"
+    workflows.argoproj.io/workflow: query-4
+  name: query-4
+spec:
+  containers:
+  - image: tool
+    name: wait
+  - image: tool
+    name: main
+  initContainers:
+  - image: tool
+    name: init
+  restartPolicy: Never
+  schedulerName: simulated
