@@ -12,7 +12,6 @@ import (
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 	watchtools "k8s.io/client-go/tools/watch"
@@ -92,10 +91,14 @@ func (o *runOptions) execute(ctx context.Context, objects *bundle.Bundle, screen
 	}
 	defer local.Stop()
 	fmt.Fprintf(stderr, "While it runs, kubectl and argo reach it with --kubeconfig=%s\n", local.Kubeconfig)
-	// The controller starts last, so that the first workflow already meets its config and every limit.
 	if err := objects.Prepare(ctx, local.Client); err != nil {
 		return err
 	}
+	workflows, err := objects.Submit(ctx, local.Client)
+	if err != nil {
+		return err
+	}
+	// The controller starts last, so that it finds its config and every limit, and queues the workflows in order.
 	failed, err := local.StartController(ctx, controller.Options{Log: log})
 	if err != nil {
 		return err
@@ -114,12 +117,9 @@ func (o *runOptions) execute(ctx context.Context, objects *bundle.Bundle, screen
 		}
 	}()
 	var following errgroup.Group
-	err = objects.Submit(ctx, local.Client, func(created *unstructured.Unstructured) {
+	for _, created := range workflows {
 		screen.Add(created.GetUID(), created.GetName())
 		following.Go(func() error { return follow(ctx, local.Argo, created, screen) })
-	})
-	if err != nil {
-		cancel(err)
 	}
 	err = following.Wait()
 	return cmp.Or(context.Cause(ctx), err)

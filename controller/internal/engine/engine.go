@@ -16,7 +16,7 @@ import (
 // Advance makes one pass over a workflow.
 func Advance(snapshot Snapshot) Plan {
 	if snapshot.Workflow.Status.Phase.Completed() {
-		return Plan{Workflow: snapshot.Workflow}
+		return Plan{Workflow: labelEnded(snapshot)}
 	}
 	var known excess
 	for {

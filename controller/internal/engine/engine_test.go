@@ -87,6 +87,16 @@ func TestAMalformedWorkflowFails(t *testing.T) {
 	assert.Equal(t, "invalid spec: spec.parallelism: want a number", status.Message)
 }
 
+func TestAFinishedWorkflowGetsItsLabelsBackAndRunsNothing(t *testing.T) {
+	t.Parallel()
+	snapshot := newWorld(t, false).submit("w", fanOut(1, "mutexes: [{name: m}]")).snapshot()
+	snapshot.Workflow.Status.Phase = v1alpha1.WorkflowFailed
+	plan := engine.Advance(snapshot)
+	assert.Equal(t, map[string]string{v1alpha1.LabelPhase: "Failed", v1alpha1.LabelCompleted: "true"}, plan.Workflow.Labels)
+	assert.Equal(t, snapshot.Workflow.Status, plan.Workflow.Status)
+	assert.Empty(t, plan.Start)
+}
+
 func TestFailEndsEveryNodeAndClearsTheLocks(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, false)

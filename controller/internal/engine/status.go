@@ -20,6 +20,17 @@ func Fail(wf *v1alpha1.Workflow, now time.Time, phase v1alpha1.WorkflowPhase, me
 	return p.wf
 }
 
+// labelEnded mends a finished workflow that has lost its labels, without which it would never be cleaned up.
+func labelEnded(snapshot Snapshot) *v1alpha1.Workflow {
+	if snapshot.Workflow.Labels[v1alpha1.LabelCompleted] == "true" {
+		return snapshot.Workflow
+	}
+	p := newPass(snapshot)
+	p.setLabel(v1alpha1.LabelPhase, string(p.wf.Status.Phase))
+	p.setLabel(v1alpha1.LabelCompleted, "true")
+	return p.wf
+}
+
 func (p *pass) setPhase(phase v1alpha1.WorkflowPhase, message string) {
 	status := &p.wf.Status
 	status.Phase, status.Message = phase, message

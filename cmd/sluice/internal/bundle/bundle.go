@@ -109,18 +109,18 @@ func (b *Bundle) serviceAccounts() (names []string) {
 }
 
 // Submit creates the Workflows in the order of the files.
-func (b *Bundle) Submit(ctx context.Context, client *localcluster.Client, onCreated func(*unstructured.Unstructured)) error {
+func (b *Bundle) Submit(ctx context.Context, client *localcluster.Client) (workflows []*unstructured.Unstructured, err error) {
 	for _, o := range b.objects {
 		if !o.isWorkflow() {
 			continue
 		}
 		created, err := client.ApplyObject(ctx, "", o.Unstructured)
 		if err != nil {
-			return fmt.Errorf("%s: %w", o.place, err)
+			return nil, fmt.Errorf("%s: %w", o.place, err)
 		}
-		onCreated(created)
+		workflows = append(workflows, created)
 	}
-	return nil
+	return workflows, nil
 }
 
 // visitFields passes on the value of each field with that name, at any depth of a JSON value.

@@ -2,6 +2,8 @@
 package logging
 
 import (
+	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"strconv"
@@ -52,6 +54,10 @@ func (s sink) Error(err error, message string, pairs ...any) {
 	log := s.with(pairs)
 	if err != nil {
 		log = log.WithError(err)
+	}
+	if errors.Is(err, context.Canceled) { // A request that a shutdown cut off.
+		log.Debug(strings.TrimSpace(message))
+		return
 	}
 	log.Error(strings.TrimSpace(message))
 }

@@ -2,6 +2,7 @@ package logging_test
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"testing"
@@ -17,6 +18,7 @@ import (
 func TestClientGoLogsAsJSONWithoutObjects(t *testing.T) {
 	var out bytes.Buffer
 	logging.Setup(logrus.InfoLevel, true, 2).Logger.SetOutput(&out)
+	klog.Background().Error(context.Canceled, "no fault")
 	klog.V(3).Info("too verbose")
 	klog.Background().V(3).Info("too verbose")
 	klog.Background().Error(errors.New("bad"), "Cannot add", "count", 3, "object", map[string]string{"password": "hunter2"})

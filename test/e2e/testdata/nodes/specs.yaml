@@ -45,8 +45,8 @@ steps-param:
   templates:
     - name: main
       steps:
-        - [{name: list, template: say, arguments: {parameters: [{name: text, value: '["a", "b"]'}]}}]
-        - - {name: each, template: say, withParam: "{{steps.list.outputs.parameters.text}}", arguments: {parameters: [{name: text, value: "{{item}}!"}]}}
+        - [{name: list, template: say, arguments: {parameters: [{name: text, value: "[1, 2]"}]}}]
+        - - {name: each, template: say, withParam: "{{steps.list.outputs.parameters.text}}", arguments: {parameters: [{name: text, value: "{{item}}0"}]}}
         - [{name: again, template: ok, withParam: "{{steps.each.outputs.parameters.text}}"}]
 steps-empty-loop:
   templates:
