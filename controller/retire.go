@@ -69,7 +69,7 @@ func usedBy(running []pods.Tracked) func(semaphore.Request) bool {
 	nodes := sets.New[string]()
 	for _, pod := range running {
 		held, err := lockstatus.DecodeHeld(pod.Annotations[pods.AnnotationHolds])
-		if err != nil || madeByArgo(pod) {
+		if err != nil || hidesItsLocks(pod) {
 			return func(semaphore.Request) bool { return true }
 		}
 		for _, request := range held {
@@ -79,8 +79,8 @@ func usedBy(running []pods.Tracked) func(semaphore.Request) bool {
 	return func(request semaphore.Request) bool { return nodes.Has(request.Node) }
 }
 
-// madeByArgo reports whether a pod is from before a takeover, and so does not say which locks it runs under.
-func madeByArgo(pod pods.Tracked) bool {
+// hidesItsLocks reports whether a pod is from before a takeover, and so does not say which locks it runs under.
+func hidesItsLocks(pod pods.Tracked) bool {
 	return len(pod.Spec.Containers) > 1 && pod.Annotations[pods.AnnotationHolds] == ""
 }
 

@@ -43,7 +43,7 @@ func (l *Ledger) share(k *lock, w *Workflow) *share {
 	s := k.shares[group]
 	if s == nil {
 		s = &share{group: group, served: l.tick()}
-		s.queue.share, s.parent = s, &k.parked
+		s.share, s.parent = s, &k.parked
 		if k.shares == nil {
 			k.shares = map[string]*share{}
 		}

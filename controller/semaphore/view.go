@@ -92,7 +92,9 @@ func (k *lock) entry(r *request, needs []need, standing Standing) Entry {
 	}
 }
 
-func (k *lock) sortedHolders() []*request { return slices.SortedFunc(maps.Keys(k.holders), compareRank) }
+func (k *lock) sortedHolders() []*request {
+	return slices.SortedFunc(maps.Keys(k.holders), compareRank)
+}
 
 func (k *lock) sortedWaiters() []*request {
 	var all []*request

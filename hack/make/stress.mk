@@ -11,6 +11,7 @@ stress: ## Repeat the race tests, and run the ledger's long property test
 	hack/stress.sh $(STRESS_STARTUPS) '^TestStartUp$$' ./controller/informers || status=1; \
 	hack/stress.sh $(STRESS_RUNS) '^Test(StartUp.|Reload|Shutdown)' ./controller/informers || status=1; \
 	hack/stress.sh $(STRESS_RUNS) '^Test(StartUp|Reload)' ./controller/config || status=1; \
+	hack/stress.sh $(STRESS_RUNS) '^TestShutdownAtAnyPoint' ./controller || status=1; \
 	hack/stress.sh $(STRESS_RUNS) '^TestReleaseHandsOver$$' ./cmd/workflow-controller/internal/election || status=1; \
 	hack/stress.sh 1 '^TestProperties$$' ./controller/semaphore -ledger.runs=$(STRESS_SEEDS) || status=1; \
 	exit $$status

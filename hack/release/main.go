@@ -46,7 +46,7 @@ func run(ctx context.Context, args []string, log io.Writer) error {
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
-	usage := errors.New("usage: release [flags] image|dist OS_ARCH...")
+	usage := errors.New("usage: release [flags] image|dist OS_ARCH [OS_ARCH]")
 	if flags.NArg() < 2 {
 		return usage
 	}

@@ -101,7 +101,7 @@ func (c *Cluster) connect() (err error) {
 	if err != nil {
 		return err
 	}
-	c.undo = append(c.undo, c.Client.Close)
+	c.undo = append(c.undo, c.Close)
 	c.Kubeconfig, err = c.KubeconfigFor(c.Config(), corev1.NamespaceDefault)
 	return err
 }

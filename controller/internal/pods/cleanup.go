@@ -78,7 +78,7 @@ func (m *Manager) cleanUp(ctx context.Context, queue workqueue.TypedRateLimiting
 func (m *Manager) carryOut(ctx context.Context, uid types.UID) error {
 	pod, ok := m.get(uid)
 	if !ok || pod.fate == nil || ctx.Err() != nil {
-		return nil
+		return ctx.Err()
 	}
 	if pod.fateMet {
 		if time.Since(pod.fate.At) >= watchLag {
@@ -88,7 +88,7 @@ func (m *Manager) carryOut(ctx context.Context, uid types.UID) error {
 	}
 	if err := m.finish(ctx, pod.Pod.Pod, *pod.fate); err != nil {
 		if ctx.Err() != nil {
-			return nil
+			return ctx.Err()
 		}
 		m.log.WithError(err).WithField("namespace", pod.Namespace).WithField("workflow", pod.Workflow.Name).
 			WithField("pod", pod.Name).Warn("Could not clean up a pod; trying again")

@@ -106,11 +106,11 @@ func (d *Document) encode(next Version) (object []byte, spec string, err error) 
 }
 
 func (d *Document) specText(next Version) (string, error) {
-	if !next.SpecChanged || d.Malformed != nil {
-		return d.spec, nil
+	if next.SpecChanged && d.Malformed == nil {
+		text, err := json.Marshal(&next.Workflow.Spec)
+		return string(text), err
 	}
-	text, err := json.Marshal(&next.Workflow.Spec)
-	return string(text), err
+	return d.spec, nil
 }
 
 func (d *Document) writeNodes(out *bytes.Buffer, compressAbove int) error {

@@ -16,7 +16,7 @@ func checkSupported(pod *corev1.Pod) error {
 		}
 	}
 	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-		field := ""
+		var field string
 		switch {
 		case container.RestartPolicy != nil:
 			field = "restartPolicy"

@@ -7,6 +7,7 @@ package election
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"sync"
@@ -190,7 +191,7 @@ func (c *campaign) claim(lease *coordinationv1.Lease, now time.Time) {
 
 func (c *campaign) failed(ctx context.Context, verb string, err error) time.Duration {
 	lostRace := apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)
-	if !lostRace && ctx.Err() != context.Canceled && time.Since(c.complained) > time.Minute { //nolint:errorlint // Err returns the sentinel itself.
+	if !lostRace && !errors.Is(ctx.Err(), context.Canceled) && time.Since(c.complained) > time.Minute {
 		c.complained = time.Now()
 		c.Log.WithError(err).Error(describeFailure(verb, c.Namespace, err))
 	}
