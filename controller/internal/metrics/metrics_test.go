@@ -123,7 +123,7 @@ metricsConfig:
   modifiers:
     is_leader: {disabled: true}
     cronworkflows_triggered_total: {disabledAttributes: [name]}
-    operation_duration_seconds: {histogramBuckets: [7, 3]}`)
+    operation_duration_seconds: {histogramBuckets: [3, 7]}`)
 	m.PassTook(3 * time.Second)
 	m.PassTook(8 * time.Second)
 	got := scrape(t, m)
