@@ -5,7 +5,8 @@ import (
 	"net/http"
 
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/kubernetes"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	policyv1client "k8s.io/client-go/kubernetes/typed/policy/v1"
 	"k8s.io/client-go/rest"
 
 	"sluice.dev/sluice/api/v1alpha1"
@@ -37,10 +38,10 @@ func sharedConfig(options Options, measure *metrics.Metrics) *rest.Config {
 
 // fencedClients returns clients that refuse to write once the lease is stale. client-go's election does not
 // fence, and the check is in the transport so that it comes after every wait for a token or a retry.
-func fencedClients(shared *rest.Config, lease Lease) (kubernetes.Interface, *v1alpha1.Client, dynamic.Interface, error) {
+func fencedClients(shared *rest.Config, lease Lease) (*kubeClient, *v1alpha1.Client, dynamic.Interface, error) {
 	config := rest.CopyConfig(shared)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return fence{next, lease} })
-	kube, err := kubernetes.NewForConfig(config)
+	kube, err := newKubeClient(config)
 	if err != nil {
 		return nil, nil, nil, err
 	}
@@ -51,6 +52,24 @@ func fencedClients(shared *rest.Config, lease Lease) (kubernetes.Interface, *v1a
 	untyped, err := dynamic.NewForConfig(config)
 	return kube, argo, untyped, err
 }
+
+// kubeClient has the two API groups in use. The whole clientset would add megabytes of code to the resident set.
+type kubeClient struct {
+	core   *corev1client.CoreV1Client
+	policy *policyv1client.PolicyV1Client
+}
+
+func newKubeClient(config *rest.Config) (*kubeClient, error) {
+	core, err := corev1client.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	policy, err := policyv1client.NewForConfig(config)
+	return &kubeClient{core: core, policy: policy}, err
+}
+
+func (k *kubeClient) CoreV1() corev1client.CoreV1Interface       { return k.core }
+func (k *kubeClient) PolicyV1() policyv1client.PolicyV1Interface { return k.policy }
 
 type fence struct {
 	next  http.RoundTripper

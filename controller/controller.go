@@ -10,7 +10,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
 	"sluice.dev/sluice/controller/config"
@@ -27,7 +26,7 @@ type Controller struct {
 	options Options
 	rest    *rest.Config
 	// unfenced serves what any replica may do: watching the config, and recording Events.
-	unfenced kubernetes.Interface
+	unfenced *kubeClient
 	monitor  *informers.Monitor
 	configs  *config.Store
 	events   *events.Recorder
@@ -59,7 +58,7 @@ func New(options Options) (*Controller, error) {
 		options.Log.Logger.AddHook(c.metrics.LogHook())
 	}
 	c.rest = sharedConfig(options, c.metrics)
-	if c.unfenced, err = kubernetes.NewForConfig(c.rest); err != nil {
+	if c.unfenced, err = newKubeClient(c.rest); err != nil {
 		return nil, err
 	}
 	c.events = events.NewRecorder(events.Options{

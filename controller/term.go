@@ -8,7 +8,6 @@ import (
 	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 
 	"sluice.dev/sluice/api/v1alpha1"
@@ -36,7 +35,7 @@ type term struct {
 	metrics *metrics.Metrics
 	scope   scope
 	lease   Lease
-	kube    kubernetes.Interface
+	kube    *kubeClient
 	argo    *v1alpha1.Client
 
 	watches

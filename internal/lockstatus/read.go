@@ -28,12 +28,26 @@ type State struct {
 func Identity(wf *v1alpha1.Workflow) semaphore.Workflow {
 	identity := semaphore.Workflow{
 		UID: string(wf.UID), Namespace: wf.Namespace, Name: wf.Name,
-		Created: wf.CreationTimestamp.Time, Labels: wf.Labels,
+		Created: wf.CreationTimestamp.Time, Labels: groupingLabels(wf.Labels),
 	}
 	if priority := cmp.Or(wf.Spec.Priority, wf.ExecSpec().Priority); priority != nil {
 		identity.Priority = *priority
 	}
 	return identity
+}
+
+// groupingLabels leaves out the two that follow the phase. Most workflows have no others, and so cost the ledger no map.
+func groupingLabels(labels map[string]string) (kept map[string]string) {
+	for key, value := range labels {
+		if key == v1alpha1.LabelPhase || key == v1alpha1.LabelCompleted {
+			continue
+		}
+		if kept == nil {
+			kept = map[string]string{}
+		}
+		kept[key] = value
+	}
+	return kept
 }
 
 // Read returns the locks of a workflow that Sluice or Argo wrote. Its nodes must be uncompressed.

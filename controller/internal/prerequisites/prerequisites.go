@@ -10,7 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	policyv1client "k8s.io/client-go/kubernetes/typed/policy/v1"
 
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/controller/internal/pods"
@@ -20,8 +21,14 @@ import (
 // protection keeps a claim while any pod names it, even a finished one that is kept for its logs.
 const protection = "kubernetes.io/pvc-protection"
 
+// Client is the part of a clientset that claims and disruption budgets need.
+type Client interface {
+	CoreV1() corev1client.CoreV1Interface
+	PolicyV1() policyv1client.PolicyV1Interface
+}
+
 // Create makes what does not exist yet.
-func Create(ctx context.Context, client kubernetes.Interface, wf *v1alpha1.Workflow, wanted podspec.Prerequisites) error {
+func Create(ctx context.Context, client Client, wf *v1alpha1.Workflow, wanted podspec.Prerequisites) error {
 	for _, claim := range wanted.Claims {
 		if err := createClaim(ctx, client, wf, claim); err != nil {
 			return fmt.Errorf("creating PersistentVolumeClaim %q: %w", claim.Name, err)
@@ -36,7 +43,7 @@ func Create(ctx context.Context, client kubernetes.Interface, wf *v1alpha1.Workf
 	return nil
 }
 
-func createClaim(ctx context.Context, client kubernetes.Interface, wf *v1alpha1.Workflow, claim *corev1.PersistentVolumeClaim) error {
+func createClaim(ctx context.Context, client Client, wf *v1alpha1.Workflow, claim *corev1.PersistentVolumeClaim) error {
 	claims := client.CoreV1().PersistentVolumeClaims(wf.Namespace)
 	if _, err := claims.Create(ctx, claim, metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {
 		return err
@@ -55,7 +62,7 @@ func createClaim(ctx context.Context, client kubernetes.Interface, wf *v1alpha1.
 
 // Remove deletes what a workflow that ends in this phase does not keep, and returns the claims that stay.
 // It can be repeated.
-func Remove(ctx context.Context, client kubernetes.Interface, wf *v1alpha1.Workflow) (kept []corev1.Volume, err error) {
+func Remove(ctx context.Context, client Client, wf *v1alpha1.Workflow) (kept []corev1.Volume, err error) {
 	spec := wf.ExecSpec()
 	if spec.PodDisruptionBudget != nil {
 		err = client.PolicyV1().PodDisruptionBudgets(wf.Namespace).Delete(ctx, wf.Name, metav1.DeleteOptions{})
@@ -78,7 +85,7 @@ func Remove(ctx context.Context, client kubernetes.Interface, wf *v1alpha1.Workf
 	return kept, err
 }
 
-func removeClaim(ctx context.Context, client kubernetes.Interface, wf *v1alpha1.Workflow, name string) error {
+func removeClaim(ctx context.Context, client Client, wf *v1alpha1.Workflow, name string) error {
 	claims := client.CoreV1().PersistentVolumeClaims(wf.Namespace)
 	claim, err := claims.Get(ctx, name, metav1.GetOptions{})
 	// Clients can write the status, so it is no proof that the claim is the workflow's.
