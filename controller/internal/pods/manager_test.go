@@ -167,6 +167,28 @@ func TestPodThatOnlyLostItsLabelIsNotTakenForGone(t *testing.T) {
 	assert.Equal(t, f.pod("relabelled").Labels, mended.Labels)
 }
 
+func TestOnlyAPodUnderAContainerRuntimeIsStoppedByADeadline(t *testing.T) {
+	f := newFixture(t)
+	for name, containerID := range map[string]string{"real": "containerd://1", "simulated": ""} {
+		pod := f.pod(name)
+		pod.Spec.NodeName = "node"
+		pod, err := f.admin.Create(t.Context(), pod, metav1.CreateOptions{})
+		require.NoError(t, err)
+		pod.Status = corev1.PodStatus{Phase: corev1.PodRunning, ContainerStatuses: []corev1.ContainerStatus{{Name: "main", ContainerID: containerID}}}
+		f.observeReply(pod)
+	}
+	_, err := f.Stop(t.Context(), f.Of(f.workflow))
+	require.NoError(t, err)
+
+	pods, err := f.admin.List(t.Context(), metav1.ListOptions{})
+	require.NoError(t, err)
+	require.Len(t, pods.Items, 2)
+	for _, pod := range pods.Items {
+		assert.Equal(t, pod.Name == "real", pod.Spec.ActiveDeadlineSeconds != nil, pod.Name)
+		assert.Equal(t, pod.Name == "simulated", pod.DeletionTimestamp != nil, pod.Name)
+	}
+}
+
 func TestCleanUpSparesALaterPodOfTheSameName(t *testing.T) {
 	f := newFixture(t)
 	later, err := f.admin.Create(t.Context(), f.pod("a"), metav1.CreateOptions{})

@@ -2,6 +2,7 @@ package pods
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -38,7 +39,7 @@ func (m *Manager) Stop(ctx context.Context, pods []Tracked) (again time.Time, er
 
 func (m *Manager) stop(ctx context.Context, pod Tracked, now time.Time) error {
 	var err error
-	if pod.stoppedAt.IsZero() && pod.Status.Phase == corev1.PodRunning && pod.Spec.NodeName != "" {
+	if pod.stoppedAt.IsZero() && heedsDeadline(pod.Pod.Pod) {
 		err = m.patch(ctx, pod.Pod.Pod, podPatch{Spec: specPatch{ActiveDeadlineSeconds: 1}})
 	} else {
 		err = m.delete(ctx, pod.Pod.Pod, metav1.DeleteOptions{})
@@ -47,6 +48,12 @@ func (m *Manager) stop(ctx context.Context, pod Tracked, now time.Time) error {
 		m.update(pod.UID, func(known *Tracked) { known.stoppedAt = now })
 	}
 	return err
+}
+
+// heedsDeadline reports whether a container runtime runs the pod. A simulated node such as KWOK knows only deletion.
+func heedsDeadline(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodRunning && pod.Spec.NodeName != "" &&
+		slices.ContainsFunc(pod.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool { return s.ContainerID != "" })
 }
 
 // DeleteOwned deletes the running pods of a workflow that is gone. The garbage collector would too, but later,

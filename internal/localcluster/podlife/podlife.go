@@ -81,9 +81,11 @@ func Statuses(containers []corev1.Container, stateOf func(name string) corev1.Co
 	for _, container := range containers {
 		state := stateOf(container.Name)
 		running := state.Running != nil
-		statuses = append(statuses, corev1.ContainerStatus{
-			Name: container.Name, Image: container.Image, State: state, Ready: running, Started: &running,
-		})
+		status := corev1.ContainerStatus{Name: container.Name, Image: container.Image, State: state, Ready: running, Started: &running}
+		if state.Waiting == nil {
+			status.ContainerID = "local://" + container.Name
+		}
+		statuses = append(statuses, status)
 	}
 	return statuses
 }
