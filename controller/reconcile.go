@@ -86,7 +86,7 @@ func (t *term) workOn(ctx context.Context, key cache.ObjectName) {
 	case err == nil || ctx.Err() != nil:
 		t.queue.Forget(key)
 		return
-	case errors.Is(err, errOvertaken), errors.Is(err, pods.ErrInTheWay), errors.Is(err, errLeaseStale):
+	case errors.Is(err, errOvertaken), errors.Is(err, pods.ErrInTheWay), errors.Is(err, errLeaseStale), !t.retryLogs.Allow():
 		p.log().WithError(err).Debug("Trying again")
 	default:
 		p.log().WithError(err).Warn("Trying again")

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/cache"
 
@@ -48,6 +49,8 @@ type term struct {
 	podPacer    podPacer
 	entrypoints *podspec.Resolver
 	namespaces  openNamespaces
+	// retryLogs keeps an outage, in which every pass fails again and again, from flooding the log.
+	retryLogs *rate.Limiter
 
 	// recheck and resyncChanged each hold at most one signal.
 	recheck, resyncChanged chan struct{}
@@ -80,6 +83,7 @@ func (c *Controller) newTerm(scope scope, lease Lease) (*term, error) {
 		states:      states{byName: map[cache.ObjectName]*workflowState{}},
 		entrypoints: podspec.NewResolver(kube.CoreV1()),
 		namespaces:  openNamespaces{open: map[string]bool{}},
+		retryLogs:   rate.NewLimiter(1, 20),
 		recheck:     make(chan struct{}, 1), resyncChanged: make(chan struct{}, 1),
 		onWorking: c.markStarted,
 	}

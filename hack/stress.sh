@@ -1,6 +1,6 @@
 #!/bin/sh
 # Usage: stress.sh COUNT PATTERN PACKAGE [TEST FLAG...]
-# Repeats the matching tests under the race detector, and prints the runs and failures of each.
+# Repeats the matching tests under the race detector, and prints the runs and failures of each. A crash is a failure.
 set -u
 count=$1 pattern=$2 package=$3
 shift 3
@@ -10,12 +10,10 @@ log=$(mktemp) || exit 2
 status=$?
 
 awk -v package="$package" '
-	/^--- (PASS|FAIL): / {
-		if (!runs[$3]++) names[n++] = $3
-		if ($2 == "FAIL:") failures[$3]++
-	}
+	/^=== RUN / && $3 !~ /\// { if (!runs[$3]++) names[n++] = $3 }
+	/^--- PASS: / { passes[$3]++ }
 	END {
-		for (i = 0; i < n; i++) printf "%s %s: %d runs, %d failures\n", package, names[i], runs[names[i]], failures[names[i]]
+		for (i = 0; i < n; i++) printf "%s %s: %d runs, %d failures\n", package, names[i], runs[names[i]], runs[names[i]] - passes[names[i]]
 		if (n == 0) { print package ": no test ran"; exit 1 }
 	}' "$log" || status=1
 

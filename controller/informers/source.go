@@ -157,9 +157,12 @@ func (s *source[T]) awaitTurn(ctx context.Context) error {
 
 	// Limiter.Wait fails at once if ctx has a near deadline, which would make the caller spin.
 	now := time.Now()
-	select {
-	case <-time.After(s.pace.ReserveN(now, cost).DelayFrom(now)):
-	case <-ctx.Done():
+	// A timer that is already due is run by its reader. In a synctest bubble, two such at once crash the race detector.
+	if delay := s.pace.ReserveN(now, cost).DelayFrom(now); delay > 0 {
+		select {
+		case <-time.After(delay):
+		case <-ctx.Done():
+		}
 	}
 	return ctx.Err()
 }

@@ -90,8 +90,8 @@ const shown = 20
 
 func (t *trial) print() {
 	s := &t.summary
-	fmt.Fprintf(t.progress, "\nSeed %d: %d workflows %v, %d pods, %d faults, %d edits, in %.0f s\n",
-		s.Seed, s.Workflows, s.Outcomes, s.Pods, len(s.Schedule), s.LimitEdits+s.ConfigEdits, s.Seconds)
+	fmt.Fprintf(t.progress, "\nSeed %d: %d workflows (%d succeeded; %d were disturbed on purpose), %d pods, %d faults, %d edits, in %.0f s\n",
+		s.Seed, s.Workflows, s.Outcomes["Succeeded"], s.Disturbed, s.Pods, len(s.Schedule), s.LimitEdits+s.ConfigEdits, s.Seconds)
 	fmt.Fprintf(t.progress, "Locks were taken %d times, %d of them to the last slot\n", s.Coverage.Holdings, s.Coverage.Filling)
 	if len(s.HandOvers) > 0 {
 		fmt.Fprintf(t.progress, "Hand-over in %d rolling restarts: %.2f to %.2f s\n", len(s.HandOvers), slices.Min(s.HandOvers), slices.Max(s.HandOvers))

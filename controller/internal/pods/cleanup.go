@@ -90,8 +90,10 @@ func (m *Manager) carryOut(ctx context.Context, uid types.UID) error {
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		m.log.WithError(err).WithField("namespace", pod.Namespace).WithField("workflow", pod.Workflow.Name).
-			WithField("pod", pod.Name).Warn("Could not clean up a pod; trying again")
+		m.logLimit.Do(func() {
+			m.log.WithError(err).WithField("namespace", pod.Namespace).WithField("workflow", pod.Workflow.Name).
+				WithField("pod", pod.Name).Warn("Could not clean up a pod; trying again")
+		})
 		return err
 	}
 	// The entry stays until the pod leaves the watch, or the events still on their way would make it new again.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/types"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/cache"
@@ -33,9 +34,10 @@ type Options struct {
 type Manager struct {
 	*Tracker
 
-	client typedcorev1.PodsGetter
-	yield  func(ctx context.Context, deadline time.Time)
-	log    *logrus.Entry
+	client   typedcorev1.PodsGetter
+	yield    func(ctx context.Context, deadline time.Time)
+	log      *logrus.Entry
+	logLimit rate.Sometimes
 	// pressing holds the pods that somebody waits to see gone; leisurely holds the rest of the clean-up.
 	pressing, leisurely workqueue.TypedRateLimitingInterface[types.UID]
 }
@@ -48,7 +50,7 @@ func NewManager(options Options) *Manager {
 			workqueue.TypedRateLimitingQueueConfig[types.UID]{Name: name, MetricsProvider: options.QueueMetrics})
 	}
 	m := &Manager{
-		client: options.Client, yield: options.Yield, log: options.Log,
+		client: options.Client, yield: options.Yield, log: options.Log, logLimit: rate.Sometimes{Interval: time.Second},
 		pressing: newQueue("pod_release_queue"), leisurely: newQueue("pod_cleanup_queue"),
 	}
 	m.Tracker = &Tracker{
