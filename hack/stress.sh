@@ -1,12 +1,12 @@
 #!/bin/sh
 # Usage: stress.sh COUNT PATTERN PACKAGE [TEST FLAG...]
-# Repeats the matching tests under the race detector, and prints the runs and failures of each. A crash is a failure.
+# Repeats the matching tests under the race detector unless RACE=false, and prints the runs and failures of each. A crash is a failure.
 set -u
 count=$1 pattern=$2 package=$3
 shift 3
 
 log=$(mktemp) || exit 2
-"${GO:-go}" test -race -v -timeout=0 -count="$count" -run="$pattern" "$package" "$@" >"$log" 2>&1
+"${GO:-go}" test -race="${RACE:-true}" -v -timeout=0 -count="$count" -run="$pattern" "$package" "$@" >"$log" 2>&1
 status=$?
 
 awk -v package="$package" '

@@ -2,7 +2,7 @@
 STRESS_STARTUPS ?= 10000
 # Runs of each other start-up, reload and shutdown test.
 STRESS_RUNS ?= 20
-# Seeds for each mix of the ledger's property test.
+# Seeds for each mix of the ledger's property test. The ledger has no goroutines, so this runs without the race detector.
 STRESS_SEEDS ?= 2000
 
 .PHONY: stress stress-startup
@@ -13,7 +13,7 @@ stress: ## Repeat the race tests, and run the ledger's long property test
 	hack/stress.sh $(STRESS_RUNS) '^Test(StartUp|Reload)' ./controller/config || status=1; \
 	hack/stress.sh $(STRESS_RUNS) '^TestShutdownAtAnyPoint' ./controller || status=1; \
 	hack/stress.sh $(STRESS_RUNS) '^TestReleaseHandsOver$$' ./cmd/workflow-controller/internal/election || status=1; \
-	hack/stress.sh 1 '^TestProperties$$' ./controller/semaphore -ledger.runs=$(STRESS_SEEDS) || status=1; \
+	RACE=false hack/stress.sh 1 '^TestProperties$$' ./controller/semaphore -ledger.runs=$(STRESS_SEEDS) || status=1; \
 	exit $$status
 
 stress-startup: ## Repeat only the informers' start-up test, STRESS_STARTUPS times
