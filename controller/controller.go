@@ -155,7 +155,7 @@ func (c *Controller) reportConfig(report config.Report) {
 // yield lets passes go ahead of background requests.
 func (c *Controller) yield(ctx context.Context, deadline time.Time) {
 	if t := c.current.Load(); t != nil {
-		t.queue.Yield(ctx, deadline)
+		t.queue.AwaitLull(ctx, deadline)
 	}
 }
 

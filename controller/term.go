@@ -88,7 +88,7 @@ func (c *Controller) newTerm(scope scope, lease Lease) (*term, error) {
 		onWorking: c.markStarted,
 	}
 	t.podManager = pods.NewManager(pods.Options{
-		Client: kube.CoreV1(), Wake: t.wake, Yield: t.queue.Yield, QueueMetrics: c.metrics.Queues(), Log: c.options.Log,
+		Client: kube.CoreV1(), Wake: t.wake, Yield: t.queue.AwaitLull, QueueMetrics: c.metrics.Queues(), Log: c.options.Log,
 	})
 	t.buildWatches(c.monitor)
 	t.locks = locks.NewKeeper(locks.Options{

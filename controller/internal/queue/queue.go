@@ -17,6 +17,7 @@ const (
 	lastRetry = 2 * time.Second
 	// urgentRun is how many urgent keys may pass a waiting normal one, so that new work is never shut out.
 	urgentRun = 16
+	lull      = 25 * time.Millisecond
 )
 
 // Queue hands each key to one worker at a time. Adds of a waiting key merge.
@@ -73,6 +74,31 @@ func (q *Queue) Yield(ctx context.Context, deadline time.Time) {
 	case <-timer.C:
 	case <-ctx.Done():
 	}
+}
+
+// AwaitLull is Yield until the queue has been idle for a moment. One pass often leads to the next within
+// milliseconds, and a request that is sent in that gap competes with it for the API server.
+func (q *Queue) AwaitLull(ctx context.Context, deadline time.Time) {
+	for ctx.Err() == nil && time.Now().Before(deadline) {
+		q.Yield(ctx, deadline)
+		left := min(lull-q.idleFor(), time.Until(deadline))
+		if left <= 0 {
+			return
+		}
+		select {
+		case <-time.After(left):
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (q *Queue) idleFor() time.Duration {
+	q.lanes.mu.Lock()
+	defer q.lanes.mu.Unlock()
+	if q.lanes.outstanding > 0 {
+		return 0
+	}
+	return time.Since(q.lanes.progressed)
 }
 
 // StalledFor returns how long there has been work with none of it ending.

@@ -54,6 +54,24 @@ func TestUrgentKeysCannotShutOthersOut(t *testing.T) {
 	assert.Equal(t, "new", drain(q)[urgentRun])
 }
 
+func TestAShortGapBetweenPassesIsNoLull(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q := New("", nil)
+		defer q.ShutDown()
+		pass := func() { q.Add(key("a")); drain(q) }
+		start := time.Now()
+		pass()
+		time.AfterFunc(lull/2, pass)
+		q.AwaitLull(t.Context(), start.Add(time.Minute))
+		assert.Equal(t, lull/2+lull, time.Since(start))
+
+		start = time.Now()
+		pass()
+		q.AwaitLull(t.Context(), start.Add(lull/4))
+		assert.Equal(t, lull/4, time.Since(start))
+	})
+}
+
 func TestYieldEndsWhenIdleOrAtTheDeadline(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		q := New("", nil)
