@@ -148,8 +148,11 @@ func (e *Env) address(object *unstructured.Unstructured) {
 		return
 	}
 	// An existing cluster's scheduler must leave simulated pods alone. A malformed spec starts none.
+	if _, refers, _ := unstructured.NestedMap(object.Object, "spec", "workflowTemplateRef"); refers {
+		return // Its template names the scheduler. Under workflowRestrictions, it may not.
+	}
 	switch object.GetKind() {
-	case v1alpha1.KindWorkflow:
+	case v1alpha1.KindWorkflow, v1alpha1.KindWorkflowTemplate, v1alpha1.KindClusterWorkflowTemplate:
 		_ = unstructured.SetNestedField(object.Object, simnode.Name, "spec", "schedulerName")
 	case v1alpha1.KindCronWorkflow:
 		_ = unstructured.SetNestedField(object.Object, simnode.Name, "spec", "workflowSpec", "schedulerName")
