@@ -24,13 +24,6 @@ func badInputSpec(body string) string {
 
 var badInputHealthy = badInputSpec(`steps: [[{name: a, template: pod}]]`)
 
-func badInputPods(t *testing.T, e *harness.Env, workflow string) int {
-	t.Helper()
-	pods, err := e.Pods().List(e.Context(), metav1.ListOptions{LabelSelector: v1alpha1.LabelWorkflow + "=" + workflow})
-	require.NoError(t, err)
-	return len(pods.Items)
-}
-
 func TestAWorkflowPastALimitFailsAlone(t *testing.T) {
 	t.Parallel()
 	e := harness.Shared(t)
@@ -59,7 +52,7 @@ func TestAWorkflowPastALimitFailsAlone(t *testing.T) {
 			messages += "\n" + node.Message
 		}
 		assert.Contains(t, messages, c.want, name)
-		assert.Zero(t, badInputPods(t, e, name), name)
+		assert.Empty(t, podsOfWorkflow(t, e, name), name)
 	}
 }
 
@@ -106,7 +99,7 @@ func TestAMalformedWorkflowFailsAloneAndLosesNothing(t *testing.T) {
 		for _, name := range []string{"listed-" + name, "watched-" + name} {
 			assert.Contains(t, []string{"Failed", "Error"}, status(name, "phase"), name)
 			assert.Contains(t, status(name, "message"), c.want, name)
-			assert.Zero(t, badInputPods(t, e, name), name)
+			assert.Empty(t, podsOfWorkflow(t, e, name), name)
 		}
 	}
 	for _, before := range submitted.Items {

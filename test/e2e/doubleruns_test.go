@@ -20,8 +20,8 @@ import (
 	"sluice.dev/sluice/test/internal/proxy"
 )
 
-// doubleRunsProxy starts the test's controller behind a proxy, with its own credentials.
-func doubleRunsProxy(t *testing.T, e *harness.Env) *proxy.Proxy {
+// startBehindProxy starts the test's controller behind a proxy, with its own credentials.
+func startBehindProxy(t *testing.T, e *harness.Env) *proxy.Proxy {
 	const flag = "--kubeconfig="
 	argument := &e.Controller.Args[slices.IndexFunc(e.Controller.Args, func(arg string) bool { return strings.HasPrefix(arg, flag) })]
 	config, err := clientcmd.BuildConfigFromFlags("", strings.TrimPrefix(*argument, flag))
@@ -50,7 +50,7 @@ func TestALaggingViewRepeatsNoStepAndLosesNoOutput(t *testing.T) {
 		runs[pod.Name]++
 		return simnode.Annotated(pod)
 	}})
-	between := doubleRunsProxy(t, e)
+	between := startBehindProxy(t, e)
 
 	for _, resource := range []string{v1alpha1.ResourceWorkflows, "pods", v1alpha1.ResourceWorkflowTaskResults} {
 		e.SubmitAs(resource, `

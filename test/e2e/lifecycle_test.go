@@ -61,9 +61,7 @@ func (r lifecycleRun) end(step string, exitCode int32) {
 
 func (r lifecycleRun) podCount() int {
 	r.t.Helper()
-	pods, err := r.Pods().List(r.Context(), metav1.ListOptions{LabelSelector: v1alpha1.LabelWorkflow + "=" + r.name})
-	require.NoError(r.t, err)
-	return len(pods.Items)
+	return len(podsOfWorkflow(r.t, r.Env, r.name))
 }
 
 func (r lifecycleRun) waitNode(displayName string, phase v1alpha1.NodePhase) *v1alpha1.Workflow {

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/localcluster/podlife"
 	"sluice.dev/sluice/test/e2e/harness"
 )
 
@@ -96,16 +97,12 @@ func (e lockEnv) runs(workflows ...string) []*corev1.Pod {
 	e.t.Helper()
 	var live []*corev1.Pod
 	e.WaitPods(fmt.Sprintf("running pods of exactly %v", workflows), func(pods []*corev1.Pod) bool {
-		live = slices.DeleteFunc(slices.Clone(pods), lockPodEnded)
+		live = slices.DeleteFunc(slices.Clone(pods), podlife.Ended)
 		return slices.EqualFunc(live, workflows, func(pod *corev1.Pod, workflow string) bool {
 			return pod.Status.Phase == corev1.PodRunning && pod.Labels[v1alpha1.LabelWorkflow] == workflow
 		})
 	})
 	return live
-}
-
-func lockPodEnded(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
 // finish lets the pod of each workflow succeed, and waits for the workflow to do so.
@@ -175,7 +172,7 @@ func (e lockEnv) peak() func() int {
 		live, most := map[string]bool{}, 0
 		for event := range watcher.ResultChan() {
 			if pod, ok := event.Object.(*corev1.Pod); ok {
-				if live[pod.Name] = true; lockPodEnded(pod) || event.Type == "DELETED" {
+				if live[pod.Name] = true; podlife.Ended(pod) || event.Type == "DELETED" {
 					delete(live, pod.Name)
 				}
 				most = max(most, len(live))

@@ -2,17 +2,14 @@ package e2e
 
 import (
 	"net/http"
-	"path/filepath"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/internal/localcluster/clustertest"
 	"sluice.dev/sluice/test/e2e/harness"
-	"sluice.dev/sluice/test/internal/proxy"
 )
 
 func TestLockLimitOfZeroIsAClosedGate(t *testing.T) {
@@ -93,14 +90,7 @@ func TestLoweredLockLimitEvictsNobody(t *testing.T) {
 
 func TestLockSurvivesAnUnreachableAPIServer(t *testing.T) {
 	e := newLockEnv(t, harness.Options{Mode: harness.Namespaced, Stopped: true})
-	link, err := proxy.Start(e.Config())
-	require.NoError(t, err)
-	t.Cleanup(link.Close)
-	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
-	require.NoError(t, link.WriteKubeconfig(kubeconfig, e.Namespace))
-	e.Controller.Args = append(e.Controller.Args, "--kubeconfig="+kubeconfig)
-	e.Controller.Start()
-	defer e.Controller.Stop()
+	link := startBehindProxy(t, e.Env)
 
 	// An outage that was taken for absence would let both of these run.
 	job := lockJob{step: `{semaphores: [{configMapKeyRef: {name: limits, key: db, optional: true}}]}`}

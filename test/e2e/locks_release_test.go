@@ -66,9 +66,7 @@ func TestStoppedFanOutGivesItsLocksToOthers(t *testing.T) {
 	e.PatchWorkflow("fan", "spec: {shutdown: Stop}")
 	e.WaitPhase("fan", v1alpha1.WorkflowFailed)
 	e.runs("x", "y")
-	pods, err := e.Pods().List(e.Context(), metav1.ListOptions{LabelSelector: v1alpha1.LabelWorkflow + "=fan"})
-	require.NoError(t, err)
-	assert.Len(t, pods.Items, 2, "no stopped sibling may start")
+	assert.Len(t, podsOfWorkflow(t, e.Env, "fan"), 2, "no stopped sibling may start")
 }
 
 func TestLockIsKeptUntilItsPodHasStopped(t *testing.T) {

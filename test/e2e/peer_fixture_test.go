@@ -67,9 +67,7 @@ type peerEnv struct {
 func newPeerEnv(t *testing.T, cluster *localcluster.Cluster, namespace string, script func(*corev1.Pod) simnode.Outcome) *peerEnv {
 	t.Helper()
 	require.NoError(t, cluster.CreateNamespace(t.Context(), namespace))
-	role, err := os.ReadFile(*peerRole)
-	require.NoError(t, err)
-	_, err = cluster.Apply(t.Context(), namespace, append(role, `
+	_, err := cluster.Apply(t.Context(), namespace, append(readFile(t, *peerRole), `
 ---
 {apiVersion: v1, kind: ServiceAccount, metadata: {name: argo}}
 ---

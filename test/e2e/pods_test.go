@@ -182,10 +182,12 @@ func TestAnotherOwnersClaimIsNotUsed(t *testing.T) {
 // podsWaitSettled waits until a workflow has ended and the controller has let go of every pod.
 func podsWaitSettled(e *harness.Env, name string) {
 	e.WaitWorkflow(name, "its end", func(w *v1alpha1.Workflow) bool { return w.Status.Phase.Completed() })
-	e.WaitPods("every pod to be let go", func(pods []*corev1.Pod) bool {
-		return !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
-			return len(pod.Finalizers) > 0 || pod.Labels[v1alpha1.LabelCompleted] != "true"
-		})
+	e.WaitPods("every pod to be let go", allLetGo)
+}
+
+func allLetGo(pods []*corev1.Pod) bool {
+	return !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
+		return len(pod.Finalizers) > 0 || pod.Labels[v1alpha1.LabelCompleted] != "true"
 	})
 }
 

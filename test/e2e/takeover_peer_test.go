@@ -51,9 +51,7 @@ func beginTakeover(t *testing.T, cluster *localcluster.Cluster, namespace string
 	}
 	p.stopFirst = p.env.start(first)
 	p.env.waitLeader(first)
-	work, err := os.ReadFile(takeoverWork)
-	require.NoError(t, err)
-	_, err = cluster.Apply(t.Context(), namespace, work)
+	_, err := cluster.Apply(t.Context(), namespace, readFile(t, takeoverWork))
 	require.NoError(t, err)
 	p.waitStored()
 	return p

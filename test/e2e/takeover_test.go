@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"bytes"
-	"os"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -85,11 +84,7 @@ func (o *takeover) handOver(stop, start func()) {
 		o.finish(pod)
 	}
 	o.checkWorkflows()
-	clustertest.Wait(t, "every pod to be let go", pods, metav1.ListOptions{}, func(pods []*corev1.Pod) bool {
-		return !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
-			return len(pod.Finalizers) > 0 || pod.Labels[v1alpha1.LabelCompleted] != "true"
-		})
-	})
+	clustertest.Wait(t, "every pod to be let go", pods, metav1.ListOptions{}, allLetGo)
 	_, err = o.client.Apply(t.Context(), o.namespace, []byte(`{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "the-end"},
 		"spec": {"schedulerName": "none", "containers": [{"name": "main", "image": "tool"}]}}`))
 	require.NoError(t, err)
@@ -153,10 +148,7 @@ func TestTakingOverWhatArgoLeft(t *testing.T) {
 	e := harness.New(t, harness.Options{Mode: harness.Namespaced, Stopped: true, Script: o.script})
 	o.client, o.namespace, o.end = e.Client, e.Namespace, e.EndPodWith
 
-	work, err := os.ReadFile(takeoverWork)
-	require.NoError(t, err)
-	state, err := os.ReadFile(takeoverState)
-	require.NoError(t, err)
+	work, state := readFile(t, takeoverWork), readFile(t, takeoverState)
 	prerequisites, _, _ := strings.Cut(string(work), "---\napiVersion: argoproj.io/v1alpha1\nkind: Workflow\n")
 	e.Apply(prerequisites)
 	objects, err := localcluster.Decode(bytes.ReplaceAll(state, []byte(takeoverNamespace+"/"), []byte(e.Namespace+"/")))
