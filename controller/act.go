@@ -1,11 +1,13 @@
 package controller
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -17,12 +19,6 @@ import (
 	"sluice.dev/sluice/controller/internal/pods"
 	"sluice.dev/sluice/controller/internal/prerequisites"
 	"sluice.dev/sluice/controller/internal/throttle"
-)
-
-// Nothing tells us when a quota has room again, so a refused creation is retried on a doubling timer.
-const (
-	firstRefusalWait = 100 * time.Millisecond
-	lastRefusalWait  = 10 * time.Second
 )
 
 // act does what the stored version calls for.
@@ -48,7 +44,8 @@ func (p *pass) tendPods(before *v1alpha1.Workflow, plan engine.Plan) error {
 			p.metrics.PodRestarted(pod.Pod.Pod)
 			p.wakeBy(time.Now())
 		case over && pod.Stopped():
-			p.podManager.LetGo(pod, collection)
+			p.podManager.Release(pod, collection)
+			p.state.attempts.RetryNow()
 		case over || stop.Has(pod.Node):
 			ending = append(ending, pod)
 		}
@@ -68,39 +65,47 @@ func (p *pass) collection(phase v1alpha1.WorkflowPhase, podGC *v1alpha1.PodGC) p
 
 func (p *pass) startPods(plan engine.Plan) (err error) {
 	ctx, state := throttle.WithRank(p.ctx, throttle.Urgent), p.state
+	defer p.followRefusals()
 	if !state.prepared && (len(plan.Prerequisites.Claims) > 0 || plan.Prerequisites.DisruptionBudget != nil) {
+		if !state.attempts.Due("") {
+			return nil
+		}
 		failure := prerequisites.Create(ctx, p.kube, plan.Workflow, plan.Prerequisites)
 		state.prepared = failure == nil
-		if err = state.attempts.Record("", failure); failure != nil {
-			p.followRefusals()
+		if err = p.podManager.Record(&state.attempts, "", failure); failure != nil {
 			return err
 		}
 	}
-	allowed, wait := p.podPacer.take(len(plan.Start))
-	if allowed < len(plan.Start) {
-		p.wakeBy(time.Now().Add(wait))
-		p.metrics.PodThrottled(wait)
+	nodes, starts := make([]string, len(plan.Start)), make(map[string]engine.PodStart, len(plan.Start))
+	for i, start := range plan.Start {
+		nodes[i], starts[start.NodeID] = start.NodeID, start
 	}
-	more, err := p.podManager.Start(ctx, plan.Start[:allowed], p.buildPod, &state.attempts)
-	if more {
+	build := func(ctx context.Context, node string) (*corev1.Pod, error) { return p.buildPod(ctx, starts[node]) }
+	left, err := p.podManager.Start(ctx, nodes, build, &state.attempts)
+	if left.Bounded {
 		p.wakeBy(time.Now())
 	}
-	p.followRefusals()
+	if left.Throttled > 0 {
+		p.wakeBy(time.Now().Add(left.Throttled))
+		p.metrics.PodThrottled(left.Throttled)
+	}
 	return err
 }
 
 // followRefusals brings a new refusal to the engine at once, and a standing one to another try later.
 func (p *pass) followRefusals() {
-	changed, blocked := p.state.attempts.Outcome()
-	if changed {
-		p.wakeBy(time.Now())
-	}
-	if !blocked {
-		p.state.refusedFor = 0
+	changed, retryAt := p.state.attempts.Schedule()
+	p.wakeBy(retryAt)
+	if !changed {
 		return
 	}
-	p.state.refusedFor = min(max(2*p.state.refusedFor, firstRefusalWait), lastRefusalWait)
-	p.wakeBy(time.Now().Add(p.state.refusedFor))
+	p.wakeBy(time.Now())
+	for _, refusal := range p.state.attempts.Refusals() {
+		if !refusal.Final {
+			p.warn(p.record, "FailedCreate", refusal.Message)
+			return
+		}
+	}
 }
 
 // replaceRivals applies the policies by which a waiter displaces others. A holder is stopped as `argo stop` would.

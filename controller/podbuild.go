@@ -3,15 +3,12 @@ package controller
 import (
 	"context"
 	"errors"
-	"math"
-	"sync"
 	"time"
 
-	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 
-	"sluice.dev/sluice/controller/config"
 	"sluice.dev/sluice/controller/internal/engine"
+	"sluice.dev/sluice/controller/internal/fault"
 	"sluice.dev/sluice/controller/internal/pods"
 	"sluice.dev/sluice/controller/internal/podspec"
 	"sluice.dev/sluice/internal/lockstatus"
@@ -21,14 +18,14 @@ import (
 func (p *pass) buildPod(ctx context.Context, start engine.PodStart) (*corev1.Pod, error) {
 	request, err := start.Request()
 	if err != nil {
-		return nil, pods.RefusedError{Message: err.Error(), Final: true}
+		return nil, fault.Refusal{Message: err.Error(), Final: true}
 	}
 	pod, err := podspec.Build(request, p.podSettings())
 	if err != nil {
-		return nil, pods.RefusedError{Message: err.Error(), Final: true}
+		return nil, fault.Refusal{Message: err.Error(), Final: true}
 	}
 	if err := p.entrypoints.Resolve(ctx, pod); err != nil {
-		return nil, pods.RefusedError{Message: err.Error(), Final: errors.Is(err, podspec.ErrUnresolvable)}
+		return nil, fault.Refusal{Message: err.Error(), Final: errors.Is(err, podspec.ErrUnresolvable)}
 	}
 	delete(pod.Annotations, pods.AnnotationHolds)
 	if holds := lockstatus.EncodeHeld(p.locks.HeldAround(request.Workflow, start.NodeID)); holds != "" {
@@ -54,38 +51,4 @@ func (p *pass) podSettings() podspec.Settings {
 		Images:                  images,
 		NoRegistries:            p.options.NoRegistries,
 	}
-}
-
-// podPacer applies resourceRateLimit without holding a worker while it waits. The zero value has no limit.
-type podPacer struct {
-	mu     sync.Mutex
-	bucket *rate.Limiter
-}
-
-func (p *podPacer) set(limit *config.RateLimit) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	switch {
-	case limit == nil:
-		p.bucket = nil
-	case p.bucket == nil:
-		p.bucket = rate.NewLimiter(rate.Limit(limit.Limit), limit.Burst)
-	default:
-		p.bucket.SetLimit(rate.Limit(limit.Limit))
-		p.bucket.SetBurst(limit.Burst)
-	}
-}
-
-// take returns how many of the wanted pods may be created now, and how long the next would have to wait.
-func (p *podPacer) take(wanted int) (allowed int, wait time.Duration) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.bucket == nil {
-		return wanted, 0
-	}
-	now := time.Now()
-	allowed = int(math.Min(float64(wanted), p.bucket.TokensAt(now)))
-	p.bucket.AllowN(now, allowed)
-	seconds := math.Min(1/float64(p.bucket.Limit()), time.Hour.Seconds())
-	return allowed, time.Duration(seconds * float64(time.Second))
 }

@@ -29,8 +29,6 @@ type workflowState struct {
 	unsettled *engine.Plan
 	// flushAt is when a deferred version must be stored. It is zero if there is none.
 	flushAt time.Time
-	// refusedFor is the last wait after a refused creation.
-	refusedFor time.Duration
 }
 
 // states holds each workflow's state between passes. The queue ensures that one worker has it at a time.

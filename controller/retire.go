@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -17,6 +18,16 @@ import (
 // retire winds up the workflows of this name that are finished or deleted. Their waiters leave the queue at once;
 // a slot is freed when the pods that ran under it have stopped.
 func (p *pass) retire() error {
+	if p.record == nil && slices.ContainsFunc(p.pods, func(pod pods.Tracked) bool { return pod.DeletionTimestamp == nil && pod.Stopped() }) {
+		// A workflow that has just finished is in neither watch for a moment.
+		live, err := p.workflows.Read(p.ctx, p.key)
+		if err != nil {
+			return fmt.Errorf("confirming that the workflow is gone: %w", err)
+		}
+		if live != nil && live.Completed {
+			p.record = live
+		}
+	}
 	var active types.UID
 	if p.record.Active() {
 		active = p.record.UID
@@ -56,9 +67,9 @@ func (p *pass) letGoOfStopped(active types.UID) map[types.UID][]pods.Tracked {
 			}
 			running[pod.Owner] = append(running[pod.Owner], pod)
 		case p.record != nil && p.record.UID == pod.Owner:
-			p.podManager.LetGo(pod, p.collection(p.record.Phase, p.record.PodGC))
+			p.podManager.Release(pod, p.collection(p.record.Phase, p.record.PodGC))
 		case !errors.Is(p.workflows.Finished.Readable(p.key.Namespace), informers.ErrNotSynced):
-			p.podManager.LetGo(pod, pods.Collection{Keep: true})
+			p.podManager.Release(pod, pods.Collection{Keep: true})
 		}
 	}
 	return running
@@ -81,7 +92,7 @@ func usedBy(running []pods.Tracked) func(semaphore.Request) bool {
 
 // hidesItsLocks reports whether a pod is from before a takeover, and so does not say which locks it runs under.
 func hidesItsLocks(pod pods.Tracked) bool {
-	return len(pod.Spec.Containers) > 1 && pod.Annotations[pods.AnnotationHolds] == ""
+	return pod.MadeByArgo() && pod.Annotations[pods.AnnotationHolds] == ""
 }
 
 func (p *pass) deleteLeftovers(uid types.UID, left []pods.Tracked) error {
@@ -96,7 +107,7 @@ func (p *pass) deleteLeftovers(uid types.UID, left []pods.Tracked) error {
 			return fmt.Errorf("confirming that the workflow is gone: %w", err)
 		}
 	}
-	if owner != nil && owner.UID == uid && (owner.Active() || owner.Orphans) {
+	if owner != nil && owner.UID == uid && (owner.Active() || slices.Contains(owner.Finalizers, metav1.FinalizerOrphanDependents)) {
 		return nil
 	}
 	return p.podManager.DeleteOwned(p.ctx, left)

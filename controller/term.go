@@ -46,7 +46,6 @@ type term struct {
 	states      states
 	locks       *locks.Keeper
 	podManager  *pods.Manager
-	podPacer    podPacer
 	entrypoints *podspec.Resolver
 	namespaces  openNamespaces
 	// retryLogs keeps an outage, in which every pass fails again and again, from flooding the log.
@@ -88,7 +87,8 @@ func (c *Controller) newTerm(scope scope, lease Lease) (*term, error) {
 		onWorking: c.markStarted,
 	}
 	t.podManager = pods.NewManager(pods.Options{
-		Client: kube.CoreV1(), Wake: t.wake, Yield: t.queue.AwaitLull, QueueMetrics: c.metrics.Queues(), Log: c.options.Log,
+		TransientErrors: c.options.TransientErrors,
+		Client:          kube.CoreV1(), Wake: t.wake, Yield: t.queue.AwaitLull, QueueMetrics: c.metrics.Queues(), Log: c.options.Log,
 	})
 	t.buildWatches(c.monitor)
 	t.locks = locks.NewKeeper(locks.Options{
@@ -177,7 +177,11 @@ func (t *term) ready() error {
 }
 
 func (t *term) applyConfig(next *config.Config) {
-	t.podPacer.set(next.ResourceRateLimit)
+	if limit := next.ResourceRateLimit; limit != nil {
+		t.podManager.RateLimit.Set(limit.Limit, limit.Burst)
+	} else {
+		t.podManager.RateLimit.Lift()
+	}
 	t.locks.Change(func(ledger *semaphore.Ledger) semaphore.Effects {
 		return ledger.SetParallelism(next.Parallelism, next.NamespaceParallelism)
 	})

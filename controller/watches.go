@@ -3,11 +3,13 @@ package controller
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/tools/cache"
 
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/controller/config"
@@ -41,9 +43,9 @@ func (t *term) buildWatches(monitor *informers.Monitor) {
 	})
 	t.sources = sources.Sources{
 		Templates: sources.NewTemplates(t.argo.RESTClient(), v1alpha1.KindWorkflowTemplate,
-			v1alpha1.ResourceWorkflowTemplates, namespaces, false, monitor),
+			v1alpha1.ResourceWorkflowTemplates, namespaces, false, monitor, t.onTemplateEdit),
 		ClusterTemplates: sources.NewTemplates(t.argo.RESTClient(), v1alpha1.KindClusterWorkflowTemplate,
-			v1alpha1.ResourceClusterWorkflowTemplates, nil, true, monitor),
+			v1alpha1.ResourceClusterWorkflowTemplates, nil, true, monitor, t.onTemplateEdit),
 		Parameters: sources.NewParameters(t.configMaps, core, t.queue.Add),
 		Results:    sources.NewResults(t.argo, namespaces, selector, monitor, t.queue.Add),
 	}
@@ -89,6 +91,7 @@ func (t *term) startWatches(ctx context.Context) error {
 }
 
 func (t *term) onUnfinished(change informers.Change[*store.Record]) {
+	t.warnOfFinalizer(change)
 	switch record := change.Object; {
 	case change.Initial: // These are queued in order, once the ledger is rebuilt.
 	case change.Deleted || !record.Active():
@@ -101,9 +104,32 @@ func (t *term) onUnfinished(change informers.Change[*store.Record]) {
 
 func (t *term) onFinished(change informers.Change[*store.Record]) {
 	t.collect(change)
+	t.warnOfFinalizer(change)
 	// Something is left over if the last leader stopped between the final write and the clean-up.
 	if key := change.Object.Key(); t.podManager.Has(key) || (change.Initial && t.sources.Results.Has(key)) {
 		t.queue.Add(key)
+	}
+}
+
+// warnOfFinalizer says why a deleted workflow that Argo ran does not go.
+func (t *term) warnOfFinalizer(change informers.Change[*store.Record]) {
+	const finalizer = "workflows.argoproj.io/artifact-gc"
+	if record := change.Object; !change.Deleted && record.DeletionTimestamp != nil && slices.Contains(record.Finalizers, finalizer) {
+		t.warn(record, "ArtifactGCFailed", "The finalizer "+finalizer+" keeps this workflow, since its artifacts have not been deleted. "+
+			"Delete them yourself, and then remove the finalizer with kubectl edit")
+	}
+}
+
+// onTemplateEdit wakes the workflows that templateReferencing: Secure ends for it.
+func (t *term) onTemplateEdit(template cache.ObjectName) {
+	if t.configs.Current().WorkflowRestrictions.TemplateReferencing != "Secure" {
+		return
+	}
+	ref := v1alpha1.WorkflowTemplateRef{Name: template.Name, ClusterScope: template.Namespace == ""}
+	for record := range t.workflows.Unfinished.All() {
+		if record.Template == ref && (ref.ClusterScope || record.Namespace == template.Namespace) {
+			t.queue.AddUrgent(record.Key())
+		}
 	}
 }
 

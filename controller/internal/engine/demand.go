@@ -82,6 +82,7 @@ func (p *pass) completeDemand() {
 	if d.incomplete || p.missedAPod() {
 		p.keepStoredHolders()
 	}
+	p.keepForLingeringPods()
 	held := len(d.requests)
 	d.requests = slices.Grow(d.requests, len(p.Memory.waiters))
 	for _, w := range p.Memory.waiters {
@@ -115,6 +116,29 @@ func (p *pass) keepStoredHolders() {
 	for _, held := range lockstatus.Read(p.Workflow).Held {
 		if node := p.node(held.Node); !listed[held.Node] && (held.Node == "" || node != nil && !node.Phase.Finished()) {
 			p.demand.ask(held)
+		}
+	}
+}
+
+// keepForLingeringPods holds on to the locks that a pod runs under after its step has finished.
+func (p *pass) keepForLingeringPods() {
+	var stored map[string]semaphore.Request
+	for id, pod := range p.Pods {
+		if node := p.node(id); node == nil || !node.Phase.Finished() || pod.Stopped() {
+			continue
+		}
+		if stored == nil {
+			stored = map[string]semaphore.Request{}
+			for _, held := range lockstatus.Read(p.Workflow).Held {
+				stored[held.Node] = held
+			}
+			for _, request := range p.demand.requests {
+				delete(stored, request.Node)
+			}
+		}
+		for _, held := range lockstatus.HeldAround(p.wf, id, func(node string) []semaphore.Claim { return stored[node].Claims }) {
+			p.demand.ask(stored[held.Node])
+			delete(stored, held.Node)
 		}
 	}
 }

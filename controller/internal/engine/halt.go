@@ -17,10 +17,12 @@ const (
 	prefixAborted      = "stopped with the workflow: "
 )
 
+const messageStopRefused = "its pod cannot be stopped: "
+
 const messageFailFast = "template has failed or errored children and failFast enabled"
 
 func isStopping(node *v1alpha1.NodeStatus) bool {
-	switch node.Message {
+	switch cause, _, _ := strings.Cut(node.Message, "; "); cause {
 	case "":
 		return false
 	case messageDeadline, messageTimeout, messagePodDeadline:
@@ -124,6 +126,9 @@ func (p *pass) listStops() {
 	for id, pod := range p.Pods {
 		if node := p.node(id); node != nil && !pod.Stopped() && (node.Phase.Finished() || isStopping(node)) {
 			p.plan.Stop = append(p.plan.Stop, id)
+			if pod.StopRefusal != "" && !strings.Contains(node.Message, messageStopRefused) {
+				p.setMessage(node, strings.TrimPrefix(node.Message+"; "+messageStopRefused+pod.StopRefusal, "; "))
+			}
 		}
 	}
 	slices.Sort(p.plan.Stop)

@@ -1,26 +1,13 @@
 package engine
 
 import (
-	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"sluice.dev/sluice/api/v1alpha1"
-	"sluice.dev/sluice/controller/internal/podspec"
 	"sluice.dev/sluice/internal/template"
 )
-
-// waitContainer reports the outputs of a pod that Argo made.
-const waitContainer = "wait"
-
-func runsExecutor(pod *corev1.Pod) bool { return pod.Annotations[podspec.AnnotationReports] == "true" }
-
-func madeByArgo(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool {
-		return c.Name == waitContainer || c.Name == "supervisor"
-	})
-}
 
 // finalReport returns the last word of a stopped pod's executor, which may be nil, and whether that is known yet.
 func (p *pass) finalReport(node *v1alpha1.NodeStatus, pod Pod) (*v1alpha1.WorkflowTaskResult, bool) {
@@ -29,7 +16,7 @@ func (p *pass) finalReport(node *v1alpha1.NodeStatus, pod Pod) (*v1alpha1.Workfl
 		return report, true
 	}
 	neverSeen := pod.Name == ""
-	if !neverSeen && !runsExecutor(pod.Pod) && !madeByArgo(pod.Pod) {
+	if !neverSeen && !pod.Reports() {
 		return nil, true
 	}
 	// The report was written before the pod ended, but its watch may lag behind the pod's.
@@ -62,7 +49,7 @@ func podOutputs(pod Pod, report *v1alpha1.WorkflowTaskResult) *v1alpha1.Outputs 
 	if report != nil && report.Outputs != nil {
 		outputs = *report.Outputs
 	}
-	if end := terminationOf(pod.Pod, v1alpha1.MainContainerName); end != nil {
+	if end := pod.Termination(v1alpha1.MainContainerName); end != nil {
 		code := strconv.Itoa(int(end.ExitCode))
 		outputs.ExitCode = &code
 	}

@@ -4,9 +4,9 @@ import (
 	"regexp"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/controller/internal/fault"
+	"sluice.dev/sluice/controller/internal/podstate"
 	"sluice.dev/sluice/controller/semaphore"
 )
 
@@ -49,30 +49,11 @@ type Settings struct {
 	TransientErrors *regexp.Regexp
 }
 
-// Pod is a pod as last seen. Of its spec, only nodeName and the containers' names and resources are kept.
-type Pod struct {
-	*corev1.Pod
-
-	// Gone means that the object no longer exists.
-	Gone bool
-}
-
-// Stopped reports whether nothing of the pod runs any more, nor ever will.
-func (p Pod) Stopped() bool {
-	if p.Gone || p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed {
-		return true
-	}
-	// Only a finalizer keeps a pod whose grace period is zero.
-	grace := p.DeletionGracePeriodSeconds
-	return p.DeletionTimestamp != nil && grace != nil && *grace == 0
-}
+// Pod is a pod as last seen.
+type Pod = podstate.Pod
 
 // Refusal is a failed attempt to create something.
-type Refusal struct {
-	Message string
-	// Final means that trying again cannot help. Otherwise the controller keeps trying.
-	Final bool
-}
+type Refusal = fault.Refusal
 
 // Locks is the ledger's view of this workflow.
 type Locks interface {

@@ -58,6 +58,10 @@ func (p *pass) enter(c *call) bool {
 	running, root := p.wf.Status.Phase == v1alpha1.WorkflowRunning, p.at(&c.address)
 	over := p.halt(c) != "" || root != nil && root.Phase.Finished()
 	switch {
+	case !running && !over && p.suspended() && (locked || p.Workflow.Status.Phase == v1alpha1.WorkflowPending):
+		// A slot would lie idle with it. Its place in the queue comes from its priority and age, so it keeps that.
+		p.setPhase(v1alpha1.WorkflowPending, "Suspended while waiting to start; it keeps its place in the queue")
+		return false
 	case standing.Granted && (running || !over && p.Locks.Admitted()):
 		if locked {
 			p.demand.ask(request)

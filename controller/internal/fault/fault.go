@@ -15,7 +15,7 @@ type Kind int
 const (
 	// Passing errors go away by themselves. A write that met one may have landed.
 	Passing Kind = iota
-	// Blocked errors last until somebody makes room or grants a permission.
+	// Blocked errors last until somebody makes room, grants a permission or mends a webhook.
 	Blocked
 	// Final errors would meet the same request again.
 	Final
@@ -43,6 +43,10 @@ func Of(err error) Kind {
 	// etcd's refusal reaches the client as a plain 500.
 	if strings.Contains(message, "request is too large") || strings.Contains(message, "message larger than max") {
 		return Final
+	}
+	// So does an admission webhook that is down, and one that denies a request may choose any code.
+	if strings.Contains(message, "failed calling webhook") || strings.Contains(message, "admission webhook") {
+		return Blocked
 	}
 	return Passing
 }

@@ -19,10 +19,10 @@ import (
 // cleanupPatience is how long clean-up lets other work go first. Bursts pass it by; endless load does not.
 const cleanupPatience = 15 * time.Second
 
-// LetGo hands over a stopped pod whose outcome is stored, or is of no use. A pod stays in the watch until its
-// fate has been carried out, so a restart decides it again.
-func (m *Manager) LetGo(pod Tracked, collection Collection) {
-	fate, decided := collection.Fate(pod.Pod.Pod, time.Now())
+// Release hands over a stopped pod whose outcome is stored, or is of no use. A pod stays in the watch until its
+// disposal has been carried out, so a restart decides it again.
+func (m *Manager) Release(pod Tracked, collection Collection) {
+	disposal, decided := collection.Disposal(pod.Pod.Pod, time.Now())
 	m.update(pod.UID, func(known *Tracked) {
 		known.Stored = true
 		switch {
@@ -30,13 +30,13 @@ func (m *Manager) LetGo(pod Tracked, collection Collection) {
 			m.remove(known)
 		case !decided:
 		case known.DeletionTimestamp != nil:
-			known.fate = &fate
+			known.disposal = &disposal
 			m.detach(known)
 			m.pressing.Add(pod.UID)
 		default:
-			known.fate = &fate
+			known.disposal = &disposal
 			m.detach(known)
-			m.leisurely.AddAfter(pod.UID, time.Until(fate.At))
+			m.leisurely.AddAfter(pod.UID, time.Until(disposal.At))
 		}
 	})
 }
@@ -48,7 +48,7 @@ func (m *Manager) Discard(pod Tracked) {
 			m.remove(known)
 			return
 		}
-		known.Stored, known.fate = true, &Fate{Delete: true}
+		known.Stored, known.disposal = true, &Disposal{Delete: true}
 		m.detach(known)
 		m.pressing.Add(pod.UID)
 	})
@@ -64,7 +64,7 @@ func (m *Manager) cleanUp(ctx context.Context, queue workqueue.TypedRateLimiting
 			return
 		}
 		if pod, ok := m.get(uid); ok && queue == m.leisurely {
-			m.yield(ctx, pod.fate.At.Add(cleanupPatience))
+			m.yield(ctx, pod.disposal.At.Add(cleanupPatience))
 		}
 		if err := m.carryOut(ctx, uid); err != nil {
 			queue.AddRateLimited(uid)
@@ -77,16 +77,16 @@ func (m *Manager) cleanUp(ctx context.Context, queue workqueue.TypedRateLimiting
 
 func (m *Manager) carryOut(ctx context.Context, uid types.UID) error {
 	pod, ok := m.get(uid)
-	if !ok || pod.fate == nil || ctx.Err() != nil {
+	if !ok || pod.disposal == nil || ctx.Err() != nil {
 		return ctx.Err()
 	}
-	if pod.fateMet {
-		if time.Since(pod.fate.At) >= watchLag {
+	if pod.disposed {
+		if time.Since(pod.disposal.At) >= watchLag {
 			m.update(uid, m.remove)
 		}
 		return nil
 	}
-	if err := m.finish(ctx, pod.Pod.Pod, *pod.fate); err != nil {
+	if err := m.finish(ctx, pod.Pod.Pod, *pod.disposal); err != nil {
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
@@ -98,7 +98,7 @@ func (m *Manager) carryOut(ctx context.Context, uid types.UID) error {
 	}
 	// The entry stays until the pod leaves the watch, or the events still on their way would make it new again.
 	m.update(uid, func(known *Tracked) {
-		known.fate, known.fateMet = &Fate{At: time.Now()}, true
+		known.disposal, known.disposed = &Disposal{At: time.Now()}, true
 		if !known.unwatchedSince.IsZero() {
 			m.pressing.AddAfter(uid, watchLag)
 		}
@@ -106,22 +106,22 @@ func (m *Manager) carryOut(ctx context.Context, uid types.UID) error {
 	return nil
 }
 
-func (m *Manager) finish(ctx context.Context, pod *corev1.Pod, fate Fate) error {
-	if !fate.Delete || pod.DeletionTimestamp != nil {
+func (m *Manager) finish(ctx context.Context, pod *corev1.Pod, disposal Disposal) error {
+	if !disposal.Delete || pod.DeletionTimestamp != nil {
 		return m.patch(ctx, pod, podPatch{Metadata: metadataPatch{
 			Labels:           map[string]string{v1alpha1.LabelCompleted: "true"},
-			RemoveFinalizers: pinOf(pod),
+			RemoveFinalizers: finalizerOf(pod),
 		}})
 	}
-	if pin := pinOf(pod); pin != nil {
-		if err := m.patch(ctx, pod, podPatch{Metadata: metadataPatch{RemoveFinalizers: pin}}); err != nil {
+	if finalizer := finalizerOf(pod); finalizer != nil {
+		if err := m.patch(ctx, pod, podPatch{Metadata: metadataPatch{RemoveFinalizers: finalizer}}); err != nil {
 			return err
 		}
 	}
-	return m.delete(ctx, pod, metav1.DeleteOptions{GracePeriodSeconds: fate.GraceSeconds})
+	return m.delete(ctx, pod, metav1.DeleteOptions{GracePeriodSeconds: disposal.GraceSeconds})
 }
 
-func pinOf(pod *corev1.Pod) []string {
+func finalizerOf(pod *corev1.Pod) []string {
 	if slices.Contains(pod.Finalizers, v1alpha1.FinalizerPodStatus) {
 		return []string{v1alpha1.FinalizerPodStatus}
 	}

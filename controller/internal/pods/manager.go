@@ -3,6 +3,7 @@ package pods
 import (
 	"context"
 	"errors"
+	"regexp"
 	"sync"
 	"time"
 
@@ -25,6 +26,8 @@ type Options struct {
 	Wake func(workflow cache.ObjectName, urgent bool)
 	// Yield waits until more pressing work is done, or the deadline has come.
 	Yield func(ctx context.Context, deadline time.Time)
+	// TransientErrors matches further refusals that are worth a retry. It may be nil.
+	TransientErrors *regexp.Regexp
 	// QueueMetrics may be nil.
 	QueueMetrics workqueue.MetricsProvider
 	Log          *logrus.Entry
@@ -34,10 +37,13 @@ type Options struct {
 type Manager struct {
 	*Tracker
 
-	client   typedcorev1.PodsGetter
-	yield    func(ctx context.Context, deadline time.Time)
-	log      *logrus.Entry
-	logLimit rate.Sometimes
+	RateLimit RateLimiter
+
+	transient *regexp.Regexp
+	client    typedcorev1.PodsGetter
+	yield     func(ctx context.Context, deadline time.Time)
+	log       *logrus.Entry
+	logLimit  rate.Sometimes
 	// pressing holds the pods that somebody waits to see gone; leisurely holds the rest of the clean-up.
 	pressing, leisurely workqueue.TypedRateLimitingInterface[types.UID]
 }
@@ -50,7 +56,8 @@ func NewManager(options Options) *Manager {
 			workqueue.TypedRateLimitingQueueConfig[types.UID]{Name: name, MetricsProvider: options.QueueMetrics})
 	}
 	m := &Manager{
-		client: options.Client, yield: options.Yield, log: options.Log, logLimit: rate.Sometimes{Interval: time.Second},
+		transient: options.TransientErrors,
+		client:    options.Client, yield: options.Yield, log: options.Log, logLimit: rate.Sometimes{Interval: time.Second},
 		pressing: newQueue("pod_release_queue"), leisurely: newQueue("pod_cleanup_queue"),
 	}
 	m.Tracker = &Tracker{

@@ -21,7 +21,7 @@ import (
 
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/controller/informers"
-	"sluice.dev/sluice/controller/internal/engine"
+	"sluice.dev/sluice/controller/internal/fault"
 	"sluice.dev/sluice/internal/localcluster/clustertest"
 )
 
@@ -77,13 +77,9 @@ func (f *fixture) pod(node string) *corev1.Pod {
 	}
 }
 
-func (f *fixture) startNodes(t *testing.T, nodes ...string) (bool, error) {
-	var starts []engine.PodStart
-	for _, node := range nodes {
-		starts = append(starts, engine.PodStart{NodeID: node})
-	}
-	build := func(_ context.Context, start engine.PodStart) (*corev1.Pod, error) { return f.pod(start.NodeID), nil }
-	return f.Start(t.Context(), starts, build, &f.attempts)
+func (f *fixture) startNodes(t *testing.T, nodes ...string) (Remainder, error) {
+	build := func(_ context.Context, node string) (*corev1.Pod, error) { return f.pod(node), nil }
+	return f.Start(t.Context(), nodes, build, &f.attempts)
 }
 
 func (f *fixture) confirmed(t *testing.T) []Tracked {
@@ -98,7 +94,7 @@ func TestCreationWhoseReplyIsLostIsFoundBeforeTheNextDecision(t *testing.T) {
 	_, err := f.startNodes(t, "a")
 	require.Error(t, err)
 	_, err = f.Confirmed(t.Context(), f.workflow, &f.attempts)
-	require.Error(t, err, "nothing is decided while the doubt stands")
+	require.Error(t, err, "nothing is decided while the creation is unconfirmed")
 
 	f.loseReplies.Store(false)
 	require.Len(t, f.confirmed(t), 1)
@@ -117,7 +113,7 @@ func TestExistingPodIsAdoptedOnlyIfItIsOurs(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, f.confirmed(t), 1)
 	assert.Equal(t, "ours", f.confirmed(t)[0].Node)
-	assert.Equal(t, map[string]engine.Refusal{
+	assert.Equal(t, map[string]fault.Refusal{
 		"foreign": {Message: `pod "foreign" exists already and is not this workflow's`, Final: true},
 	}, f.attempts.Refusals())
 }
@@ -125,18 +121,18 @@ func TestExistingPodIsAdoptedOnlyIfItIsOurs(t *testing.T) {
 func TestOnePassStartsABoundedNumber(t *testing.T) {
 	f := newFixture(t)
 	var built atomic.Int32
-	starts := make([]engine.PodStart, 4*maxStartsPerPass)
+	starts := make([]string, 4*maxStartsPerPass)
 	for i := range starts {
-		starts[i].NodeID = strconv.Itoa(i)
+		starts[i] = strconv.Itoa(i)
 	}
-	refuse := func(context.Context, engine.PodStart) (*corev1.Pod, error) {
+	refuse := func(context.Context, string) (*corev1.Pod, error) {
 		built.Add(1)
-		return nil, RefusedError{Message: "no room"}
+		return nil, fault.Refusal{Message: "no room"}
 	}
-	for more := true; more; {
+	for left := (Remainder{Bounded: true}); left.Bounded; {
 		built.Store(0)
 		var err error
-		more, err = f.Start(t.Context(), starts, refuse, &f.attempts)
+		left, err = f.Start(t.Context(), starts, refuse, &f.attempts)
 		require.NoError(t, err)
 		require.Less(t, int(built.Load()), 2*maxStartsPerPass)
 	}
@@ -144,6 +140,12 @@ func TestOnePassStartsABoundedNumber(t *testing.T) {
 	_, err := f.Start(t.Context(), starts, refuse, &f.attempts)
 	require.NoError(t, err)
 	assert.EqualValues(t, firstBatch, built.Load(), "a standing refusal costs one small batch")
+
+	_, retryAt := f.attempts.Schedule()
+	f.attempts.retryAt = retryAt.Add(time.Hour)
+	_, err = f.Start(t.Context(), starts, refuse, &f.attempts)
+	require.NoError(t, err)
+	assert.EqualValues(t, firstBatch, built.Load(), "and none while it backs off")
 }
 
 func TestPodThatOnlyLostItsLabelIsNotTakenForGone(t *testing.T) {
@@ -195,8 +197,8 @@ func TestCleanUpSparesALaterPodOfTheSameName(t *testing.T) {
 	require.NoError(t, err)
 	earlier := later.DeepCopy()
 	earlier.UID, earlier.Finalizers = "earlier", []string{v1alpha1.FinalizerPodStatus}
-	for _, fate := range []Fate{{}, {Delete: true}} {
-		require.NoError(t, f.finish(t.Context(), earlier, fate))
+	for _, disposal := range []Disposal{{}, {Delete: true}} {
+		require.NoError(t, f.finish(t.Context(), earlier, disposal))
 	}
 	after, err := f.admin.Get(t.Context(), "a", metav1.GetOptions{})
 	require.NoError(t, err)

@@ -8,13 +8,20 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
+
+	"sluice.dev/sluice/controller/internal/fault"
 )
 
-// stopMargin is how long past its grace period a node may take to end a pod, before the pod is deleted.
-const stopMargin = 5 * time.Second
+const (
+	// stopMargin is how long past its grace period a node may take to end a pod, before the pod is deleted.
+	stopMargin = 5 * time.Second
+	// patchPatience is how long a patch that meets passing errors is retried, before the pod is deleted instead.
+	patchPatience = 2 * time.Second
+)
 
-// Stop ends pods, and returns when to call it again if they still run. A running pod gets a deadline that has
-// passed, so the kubelet signals it and its logs stay. One that has not started, or does not stop, is deleted.
+// Stop ends pods, and returns when to call it again if they still run. It escalates until it works. A running pod
+// gets a deadline that has passed, so the kubelet signals it and its logs stay. One that has not started, that may
+// not be patched, or that does not stop, is deleted. If that is refused too, the pod's StopRefusal says so.
 func (m *Manager) Stop(ctx context.Context, pods []Tracked) (again time.Time, err error) {
 	now := time.Now()
 	var due []Tracked
@@ -22,31 +29,39 @@ func (m *Manager) Stop(ctx context.Context, pods []Tracked) (again time.Time, er
 		if pod.Stopped() || pod.DeletionTimestamp != nil {
 			continue
 		}
-		if pod.stoppedAt.IsZero() {
-			due = append(due, pod)
-			pod.stoppedAt = now
+		if pod.stopBegan.IsZero() {
+			// With only native sidecars left, the kubelet is stopping the pod already.
+			pod.stopBegan, pod.signalled = now, pod.Ended() && !pod.Lingers()
+			m.update(pod.UID, func(known *Tracked) { known.stopBegan, known.signalled = pod.stopBegan, pod.signalled })
 		}
 		grace := ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
-		overdue := pod.stoppedAt.Add(time.Duration(grace)*time.Second + stopMargin)
-		if !overdue.After(now) {
+		overdue := pod.stopBegan.Add(time.Duration(grace)*time.Second + stopMargin)
+		if !pod.signalled || !overdue.After(now) {
 			due = append(due, pod)
-		} else if again.IsZero() || overdue.Before(again) {
+		}
+		if overdue.After(now) && (again.IsZero() || overdue.Before(again)) {
 			again = overdue
 		}
 	}
-	return again, concurrently(due, func(pod Tracked) error { return m.stop(ctx, pod, now) })
+	return again, concurrently(due, func(pod Tracked) error { return m.stop(ctx, pod) })
 }
 
-func (m *Manager) stop(ctx context.Context, pod Tracked, now time.Time) error {
-	var err error
-	if pod.stoppedAt.IsZero() && heedsDeadline(pod.Pod.Pod) {
-		err = m.patch(ctx, pod.Pod.Pod, podPatch{Spec: specPatch{ActiveDeadlineSeconds: 1}})
-	} else {
-		err = m.delete(ctx, pod.Pod.Pod, metav1.DeleteOptions{})
+func (m *Manager) stop(ctx context.Context, pod Tracked) error {
+	if !pod.signalled && heedsDeadline(pod.Pod.Pod) {
+		err := m.patch(ctx, pod.Pod.Pod, podPatch{Spec: specPatch{ActiveDeadlineSeconds: 1}})
+		if err == nil || fault.Of(err) == fault.Passing && time.Since(pod.stopBegan) < patchPatience {
+			m.update(pod.UID, func(known *Tracked) { known.signalled = err == nil })
+			return err
+		}
 	}
-	if err == nil && pod.stoppedAt.IsZero() {
-		m.update(pod.UID, func(known *Tracked) { known.stoppedAt = now })
-	}
+	err := m.delete(ctx, pod.Pod.Pod, metav1.DeleteOptions{})
+	m.update(pod.UID, func(known *Tracked) {
+		if err == nil {
+			known.signalled = true
+		} else if refusal, refused := fault.RefusalOf(err, nil); refused {
+			known.StopRefusal = refusal.Message
+		}
+	})
 	return err
 }
 

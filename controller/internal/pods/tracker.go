@@ -1,4 +1,4 @@
-// Package pods does all I/O on pods: it follows them, starts them, stops them, and lets go of them once
+// Package pods does all I/O on pods: it follows them, starts them, stops them, and releases them once
 // their outcome is stored.
 package pods
 
@@ -10,17 +10,17 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/client-go/tools/cache"
 
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/controller/informers"
-	"sluice.dev/sluice/controller/internal/engine"
-	"sluice.dev/sluice/controller/internal/store"
+	"sluice.dev/sluice/controller/internal/podstate"
 )
 
 // Tracked is a pod and what the controller knows of it.
 type Tracked struct {
-	engine.Pod
+	podstate.Pod
 
 	Workflow cache.ObjectName
 	// Owner is the UID of the workflow that made the pod, even if the reference to it has since been removed.
@@ -28,22 +28,24 @@ type Tracked struct {
 	Node  string
 	// Stored means that the pod's outcome is in its workflow, or is of no use to anyone.
 	Stored bool
-	// Unsure means that the pod left the watch without having ended. It may still exist.
-	Unsure bool
+	// LeftWatch means that the pod left the watch without having ended. It may still exist.
+	LeftWatch bool
 
-	fate      *Fate
-	fateMet   bool
-	stoppedAt time.Time
+	disposal *Disposal
+	disposed bool
+	// stopBegan is when the pod was first to be stopped, and signalled means that the kubelet has been told.
+	stopBegan time.Time
+	signalled bool
 	// unwatchedSince is set while the pod is known only from a request of our own.
 	unwatchedSince time.Time
 }
 
-// Tracker holds the pods that the controller has not let go of, by workflow. It joins the watch with the
+// Tracker holds the pods that the controller has not released, by workflow. It joins the watch with the
 // controller's own writes, and remembers a deleted pod until its outcome is stored.
 type Tracker struct {
-	// wake asks for a pass. Urgent is set when a pod has stopped, since that may free a slot.
+	// wake asks for a pass. Urgent is set when a step has ended, since that may free a slot.
 	wake func(workflow cache.ObjectName, urgent bool)
-	// release asks for a pod's fate to be carried out now.
+	// release asks for a pod's disposal to be carried out now.
 	release func(pod types.UID)
 
 	mu         sync.Mutex
@@ -73,18 +75,18 @@ func (t *Tracker) observe(pod *corev1.Pod, watched bool) {
 	if watched {
 		known.unwatchedSince = time.Time{}
 	}
-	if ok && !store.Newer(pod.ResourceVersion, known.ResourceVersion) {
-		known.Unsure = known.Unsure && !watched
+	if ok && !newer(pod.ResourceVersion, known.ResourceVersion) {
+		known.LeftWatch = known.LeftWatch && !watched
 		return
 	}
-	known.Pod, known.Unsure = engine.Pod{Pod: pod}, false
+	known.Pod, known.LeftWatch = known.Next(pod), false
 	switch {
-	case known.fate != nil:
+	case known.disposal != nil:
 		if pod.DeletionTimestamp != nil {
 			t.release(pod.UID)
 		}
 	case !untouched(pod):
-		t.wake(known.Workflow, known.Stopped())
+		t.wake(known.Workflow, known.Ended())
 	}
 }
 
@@ -99,16 +101,16 @@ func (t *Tracker) observeDeletion(last *corev1.Pod) {
 		t.remove(known)
 		return
 	}
-	if store.Newer(last.ResourceVersion, known.ResourceVersion) {
-		known.Pod.Pod = last
+	if newer(last.ResourceVersion, known.ResourceVersion) {
+		known.Pod = known.Next(last)
 	}
 	// A pod whose label was taken off looks deleted too.
 	known.Gone = known.Stopped()
-	known.Unsure = !known.Gone
+	known.LeftWatch = !known.Gone
 	t.wake(known.Workflow, true)
 }
 
-// Of returns the pods of every workflow that has had this name, but for those whose fate is decided.
+// Of returns the pods of every workflow that has had this name, but for those whose disposal is decided.
 func (t *Tracker) Of(workflow cache.ObjectName) []Tracked {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -194,6 +196,11 @@ func (t *Tracker) detach(pod *Tracked) {
 	if len(t.byWorkflow[pod.Workflow]) == 0 {
 		delete(t.byWorkflow, pod.Workflow)
 	}
+}
+
+func newer(a, b string) bool {
+	order, err := resourceversion.CompareResourceVersion(a, b)
+	return err == nil && order > 0
 }
 
 func ownerOf(pod *corev1.Pod) types.UID {

@@ -42,7 +42,7 @@ func Trim(pod *corev1.Pod) *corev1.Pod {
 func trimContainers(containers []corev1.Container) []corev1.Container {
 	trimmed := make([]corev1.Container, len(containers))
 	for i := range containers {
-		trimmed[i] = corev1.Container{Name: containers[i].Name, Resources: containers[i].Resources}
+		trimmed[i] = corev1.Container{Name: containers[i].Name, Resources: containers[i].Resources, RestartPolicy: containers[i].RestartPolicy}
 	}
 	return trimmed
 }

@@ -14,7 +14,7 @@ import (
 	policyv1client "k8s.io/client-go/kubernetes/typed/policy/v1"
 
 	"sluice.dev/sluice/api/v1alpha1"
-	"sluice.dev/sluice/controller/internal/pods"
+	"sluice.dev/sluice/controller/internal/fault"
 	"sluice.dev/sluice/controller/internal/podspec"
 )
 
@@ -53,9 +53,9 @@ func createClaim(ctx context.Context, client Client, wf *v1alpha1.Workflow, clai
 	case err != nil:
 		return err
 	case existing.DeletionTimestamp != nil:
-		return pods.RefusedError{Message: fmt.Sprintf("PersistentVolumeClaim %q is still being deleted", claim.Name)}
+		return fault.Refusal{Message: fmt.Sprintf("PersistentVolumeClaim %q is still being deleted", claim.Name)}
 	case !metav1.IsControlledBy(existing, wf):
-		return pods.RefusedError{Message: fmt.Sprintf("PersistentVolumeClaim %q exists already and is not this workflow's", claim.Name), Final: true}
+		return fault.Refusal{Message: fmt.Sprintf("PersistentVolumeClaim %q exists already and is not this workflow's", claim.Name), Final: true}
 	}
 	return nil
 }

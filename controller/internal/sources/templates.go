@@ -24,12 +24,17 @@ type Templates struct {
 }
 
 // NewTemplates returns a cache that the caller runs. A cluster-scoped kind has no namespaces, and is optional.
-func NewTemplates(client rest.Interface, kind, resource string, namespaces []string, optional bool, monitor *informers.Monitor) *Templates {
+func NewTemplates(client rest.Interface, kind, resource string, namespaces []string, optional bool, monitor *informers.Monitor, onEdit func(cache.ObjectName)) *Templates {
 	t := &Templates{client: client, kind: kind, resource: resource}
 	t.Informer = informers.New(informers.Options[*store.Record]{
 		Resource: resource, API: store.RecordAPI(client, resource),
 		Namespaces: namespaces, Optional: optional, Monitor: monitor,
-		OnChange: func(change informers.Change[*store.Record]) { t.decoded.Delete(change.Old) },
+		OnChange: func(change informers.Change[*store.Record]) {
+			if change.Old != nil || change.Deleted {
+				t.decoded.Delete(change.Old)
+				onEdit(change.Object.Key())
+			}
+		},
 	})
 	return t
 }

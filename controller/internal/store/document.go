@@ -41,7 +41,7 @@ func (r *Record) Decode() *Document {
 		validate.DecodeAt("spec", []byte(d.spec), &wf.Spec),
 		decodeStatus(r.status, &wf.Status),
 	)
-	wf.ResourceVersion = r.ResourceVersion
+	wf.ResourceVersion, wf.Generation = r.ResourceVersion, r.Generation
 	return d
 }
 

@@ -22,7 +22,7 @@ import (
 // Record is one version of a Workflow: a summary, and its JSON while it is unfinished. It is immutable.
 // Reading one cannot fail, so no Workflow can block the informer, whatever its fields hold.
 type Record struct {
-	// ObjectMeta has the identity and the timestamps, but no labels.
+	// ObjectMeta has the identity, the timestamps and the finalizers, but no labels.
 	metav1.ObjectMeta
 
 	Phase    v1alpha1.WorkflowPhase
@@ -31,12 +31,13 @@ type Record struct {
 	Completed bool
 	// ShuttingDown means that the workflow was told to stop or terminate.
 	ShuttingDown bool
-	// Orphans means that the workflow is being deleted, and its pods are meant to stay.
-	Orphans bool
 	// PodRunning is the condition of that name.
 	PodRunning bool
 	// Cron names the CronWorkflow that made the workflow, if one did.
 	Cron string
+
+	// Template names the WorkflowTemplate or ClusterWorkflowTemplate that the workflow refers to, if any.
+	Template v1alpha1.WorkflowTemplateRef
 
 	// These are set once the workflow is completed.
 	FinishedAt time.Time
@@ -121,12 +122,16 @@ func (r *Record) readMetadata(metadata gjson.Result) string {
 			r.UID = types.UID(strings.Clone(value.Str))
 		case "resourceVersion":
 			r.ResourceVersion = strings.Clone(value.Str)
+		case "generation":
+			r.Generation = value.Int()
 		case "creationTimestamp":
 			r.CreationTimestamp = metav1.NewTime(value.Time())
 		case "deletionTimestamp":
 			r.DeletionTimestamp = new(metav1.NewTime(value.Time()))
 		case "finalizers":
-			r.Orphans = value.Get(`#(=="` + metav1.FinalizerOrphanDependents + `")`).Exists()
+			for _, finalizer := range value.Array() {
+				r.Finalizers = append(r.Finalizers, intern(finalizer.Str))
+			}
 		case "labels":
 			r.Completed = value.Get(gjson.Escape(v1alpha1.LabelCompleted)).Str == "true"
 			r.Cron = intern(value.Get(gjson.Escape(v1alpha1.LabelCronWorkflow)).Str)
@@ -154,6 +159,9 @@ func (r *Record) readStatus(spec, status gjson.Result) {
 		case "storedWorkflowTemplateSpec":
 			execSpec = value
 		}
+	}
+	if ref := readOptional[v1alpha1.WorkflowTemplateRef](spec.Get("workflowTemplateRef")); ref != nil {
+		r.Template = v1alpha1.WorkflowTemplateRef{Name: intern(ref.Name), ClusterScope: ref.ClusterScope}
 	}
 	if r.Completed {
 		r.TTL = readOptional[v1alpha1.TTLStrategy](execSpec.Get("ttlStrategy"))

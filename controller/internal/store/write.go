@@ -35,15 +35,16 @@ func (s *Store) Write(ctx context.Context, d *Document, next Version) (*Record, 
 		if version == "" {
 			return nil, fmt.Errorf("the reply to the write of workflow %s has no resource version", key)
 		}
+		generation := gjson.GetBytes(reply, "metadata.generation").Int()
 		written := readRecord(gjson.ParseBytes(object))
-		written.ResourceVersion, written.trackedFields = version, false
+		written.ResourceVersion, written.Generation, written.trackedFields = version, generation, false
 		return written, nil
 	})
 	if err != nil {
 		return nil, err
 	}
 	stored := *next.Workflow
-	stored.ResourceVersion = written.ResourceVersion
+	stored.ResourceVersion, stored.Generation = written.ResourceVersion, written.Generation
 	d.Workflow, d.spec, d.trackedFields = &stored, spec, false
 	return written, nil
 }

@@ -9,10 +9,11 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/controller/internal/podstate"
 )
 
-// Fate is what becomes of a stopped pod. The zero one labels it completed and leaves it.
-type Fate struct {
+// Disposal is what becomes of a stopped pod. The zero one labels it completed and leaves it.
+type Disposal struct {
 	Delete bool
 	// GraceSeconds goes with Delete, and may be nil.
 	GraceSeconds *int64
@@ -20,7 +21,7 @@ type Fate struct {
 	At time.Time
 }
 
-// Collection is what decides a pod's fate, beside the podGC strategy that the pod itself carries.
+// Collection is what decides a pod's disposal, beside the podGC strategy that the pod itself carries.
 type Collection struct {
 	// Phase is that of the pod's workflow.
 	Phase v1alpha1.WorkflowPhase
@@ -33,9 +34,9 @@ type Collection struct {
 	Keep bool
 }
 
-// Fate decides on a stopped pod. It returns false while the answer depends on how the workflow ends.
-func (c Collection) Fate(pod *corev1.Pod, now time.Time) (Fate, bool) {
-	keep := Fate{At: now}
+// Disposal decides on a stopped pod. It returns false while the answer depends on how the workflow ends.
+func (c Collection) Disposal(pod *corev1.Pod, now time.Time) (Disposal, bool) {
+	keep := Disposal{At: now}
 	if pod.DeletionTimestamp != nil || c.Keep || !c.selects(pod) {
 		return keep, true
 	}
@@ -49,17 +50,17 @@ func (c Collection) Fate(pod *corev1.Pod, now time.Time) (Fate, bool) {
 	case v1alpha1.PodGCOnPodCompletion:
 		collect = true
 	case v1alpha1.PodGCOnPodSuccess:
-		collect = pod.Status.Phase == corev1.PodSucceeded
+		collect = podstate.Pod{Pod: pod}.Succeeded()
 	case v1alpha1.PodGCOnWorkflowCompletion, v1alpha1.PodGCOnWorkflowSuccess:
 		if !c.Phase.Completed() {
-			return Fate{}, false
+			return Disposal{}, false
 		}
 		collect = strategy == string(v1alpha1.PodGCOnWorkflowCompletion) || c.Phase == v1alpha1.WorkflowSucceeded
 	}
 	if !collect {
 		return keep, true
 	}
-	return Fate{Delete: true, GraceSeconds: c.GraceSeconds, At: now.Add(delay)}, true
+	return Disposal{Delete: true, GraceSeconds: c.GraceSeconds, At: now.Add(delay)}, true
 }
 
 func (c Collection) selects(pod *corev1.Pod) bool {

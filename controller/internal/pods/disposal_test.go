@@ -11,18 +11,18 @@ import (
 	"sluice.dev/sluice/api/v1alpha1"
 )
 
-func TestFate(t *testing.T) {
+func TestDisposal(t *testing.T) {
 	const running, succeeded, failed = v1alpha1.WorkflowRunning, v1alpha1.WorkflowSucceeded, v1alpha1.WorkflowFailed
 	others := &v1alpha1.PodGC{LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"tidy": "yes"}}}
 	now := time.Now()
-	keep, undecided := Fate{At: now}, Fate{}
-	deleteIn := func(delay time.Duration) Fate { return Fate{Delete: true, At: now.Add(delay)} }
+	keep, undecided := Disposal{At: now}, Disposal{}
+	deleteIn := func(delay time.Duration) Disposal { return Disposal{Delete: true, At: now.Add(delay)} }
 
 	for name, c := range map[string]struct {
 		strategy   string
 		pod        corev1.PodPhase
 		collection Collection
-		want       Fate
+		want       Disposal
 	}{
 		"no strategy":             {"", corev1.PodSucceeded, Collection{Phase: succeeded}, keep},
 		"own delay":               {"OnPodCompletion/3s", corev1.PodFailed, Collection{Phase: running, Delay: time.Hour}, deleteIn(3 * time.Second)},
@@ -37,7 +37,7 @@ func TestFate(t *testing.T) {
 	} {
 		pod := &corev1.Pod{Status: corev1.PodStatus{Phase: c.pod}}
 		pod.Annotations = map[string]string{v1alpha1.AnnotationPodGCStrategy: c.strategy}
-		got, decided := c.collection.Fate(pod, now)
+		got, decided := c.collection.Disposal(pod, now)
 		assert.Equal(t, c.want, got, name)
 		assert.Equal(t, c.want != undecided, decided, name)
 	}

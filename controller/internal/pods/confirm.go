@@ -14,19 +14,19 @@ import (
 // watchLag is how far the watch may be behind before we suspect that it skipped a pod, as a relist can.
 const watchLag = time.Minute
 
-func (a *Attempts) doubt(pod cache.ObjectName) {
+func (a *Attempts) confirmLater(pod cache.ObjectName) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.doubts == nil {
-		a.doubts = map[cache.ObjectName]struct{}{}
+	if a.unconfirmed == nil {
+		a.unconfirmed = map[cache.ObjectName]struct{}{}
 	}
-	a.doubts[pod] = struct{}{}
+	a.unconfirmed[pod] = struct{}{}
 }
 
 // Confirmed returns a workflow's pods like Of, after reading each that may or may not exist. Until that is
 // known, no slot may be given up and no pod made again.
 func (m *Manager) Confirmed(ctx context.Context, workflow cache.ObjectName, attempts *Attempts) ([]Tracked, error) {
-	for name := range attempts.doubts {
+	for name := range attempts.unconfirmed {
 		pod, err := m.client.Pods(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
 		if ignoreNotFound(err) != nil {
 			return nil, err
@@ -34,11 +34,11 @@ func (m *Manager) Confirmed(ctx context.Context, workflow cache.ObjectName, atte
 		if err == nil && pod.Labels[v1alpha1.LabelCompleted] == "false" {
 			m.observeReply(pod)
 		}
-		delete(attempts.doubts, name)
+		delete(attempts.unconfirmed, name)
 	}
 	pods := m.Of(workflow)
 	for i := range pods {
-		if since := pods[i].unwatchedSince; pods[i].Unsure || (!since.IsZero() && time.Since(since) > watchLag && !pods[i].Gone) {
+		if since := pods[i].unwatchedSince; pods[i].LeftWatch || (!since.IsZero() && time.Since(since) > watchLag && !pods[i].Gone) {
 			if err := m.confirm(ctx, &pods[i]); err != nil {
 				return nil, err
 			}
@@ -52,7 +52,7 @@ func (m *Manager) confirm(ctx context.Context, pod *Tracked) error {
 	switch {
 	case apierrors.IsNotFound(err) || (err == nil && live.UID != pod.UID):
 		pod.Gone = true
-		m.update(pod.UID, func(known *Tracked) { known.Gone, known.Unsure = true, false })
+		m.update(pod.UID, func(known *Tracked) { known.Gone, known.LeftWatch = true, false })
 		return nil
 	case err != nil:
 		return err
