@@ -3,6 +3,7 @@ package suggest
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -20,7 +21,7 @@ func Nearest(name string, candidates []string) string {
 		if candidate == name || max(len(candidate)-len(name), len(name)-len(candidate)) > bestDistance {
 			continue
 		}
-		if d := distance(lower, strings.ToLower(candidate)); d < bestDistance || d == bestDistance && candidate < best {
+		if d := distance(lower, strings.ToLower(candidate), bestDistance); d < bestDistance || d == bestDistance && candidate < best {
 			best, bestDistance = candidate, d
 		}
 	}
@@ -36,15 +37,24 @@ func DidYouMean(name string, candidates []string) string {
 }
 
 // distance counts the insertions, deletions, replacements and swaps of neighbours that turn a into b.
-func distance(a, b string) int {
-	older, old, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
+// For any count above limit it returns limit+1, and so needs only the cells near the table's diagonal.
+func distance(a, b string, limit int) int {
+	for a != "" && b != "" && a[0] == b[0] {
+		a, b = a[1:], b[1:]
+	}
+	far := limit + 1
+	if max(len(a)-len(b), len(b)-len(a)) > limit {
+		return far
+	}
+	older, old, row := make([]int, len(b)+2), make([]int, len(b)+2), make([]int, len(b)+2)
 	for j := range row {
 		row[j] = j
 	}
 	for i := 1; i <= len(a); i++ {
 		older, old, row = old, row, older
-		row[0] = i
-		for j := 1; j <= len(b); j++ {
+		first, last := max(1, i-limit), min(len(b), i+limit)
+		row[first-1], row[last+1] = min(i, far), far
+		for j := first; j <= last; j++ {
 			replace := old[j-1]
 			if a[i-1] != b[j-1] {
 				replace++
@@ -54,6 +64,9 @@ func distance(a, b string) int {
 				row[j] = min(row[j], older[j-2]+1)
 			}
 		}
+		if slices.Min(row[first-1:last+1]) > limit {
+			return far
+		}
 	}
-	return row[len(b)]
+	return min(row[len(b)], far)
 }

@@ -18,8 +18,10 @@ import (
 // every part that has no tag. An error is a [*FieldError].
 func Apply[T any](value T, scope Scope) (T, error) {
 	e := evaluation{scope: scope}
+	defer e.finish()
 	w := walker{visit: e.substitute}
 	changed, err := w.walk(reflect.ValueOf(&value).Elem())
+	e.spent += w.work
 	if err != nil {
 		return value, &FieldError{Field: w.field(), Err: err}
 	}
@@ -59,6 +61,8 @@ func (e *FieldError) Unwrap() error { return e.Err }
 type walker struct {
 	visit func(text string) (string, error)
 	path  []pathStep
+	// work is that of the walk itself, which is linear in the value and so needs no limit.
+	work int
 }
 
 // pathStep is a field or a key, or an index if that is not negative.
@@ -67,13 +71,20 @@ type pathStep struct {
 	index int
 }
 
+// longestField keeps the paths of a deeply nested value from costing more than the value.
+const longestField = 512
+
 func (w *walker) field() string {
 	var path strings.Builder
 	for _, step := range w.path {
+		if path.Len() > longestField {
+			path.WriteString("…")
+			break
+		}
 		if step.index >= 0 {
 			path.WriteString("[" + strconv.Itoa(step.index) + "]")
 		} else if step.name != "" {
-			path.WriteString("." + step.name)
+			path.WriteString("." + excerpt(step.name))
 		}
 	}
 	return strings.TrimPrefix(path.String(), ".")
@@ -102,6 +113,7 @@ func (w *walker) walk(v reflect.Value) (reflect.Value, error) {
 
 func (w *walker) below(step pathStep, v reflect.Value) (reflect.Value, error) {
 	w.path = append(w.path, step)
+	w.work += elementCost
 	changed, err := w.walk(v)
 	if err == nil {
 		w.path = w.path[:len(w.path)-1]
@@ -110,7 +122,7 @@ func (w *walker) below(step pathStep, v reflect.Value) (reflect.Value, error) {
 }
 
 func (w *walker) text(v reflect.Value) (reflect.Value, error) {
-	if !HasTags(v.String()) {
+	if w.work += v.Len() / elementCost; !HasTags(v.String()) {
 		return unchanged, nil
 	}
 	text, err := w.visit(v.String())
@@ -217,6 +229,7 @@ func (w *walker) opaque(data []byte) (reflect.Value, error) {
 	if !bytes.Contains(data, []byte("{{")) {
 		return unchanged, nil
 	}
+	w.work += len(data) * parseCost
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
 	var value any

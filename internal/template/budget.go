@@ -2,6 +2,8 @@ package template
 
 import (
 	"errors"
+	"fmt"
+	"math"
 	"reflect"
 
 	"sluice.dev/sluice/internal/limits"
@@ -10,39 +12,84 @@ import (
 // Work is counted in units of about one byte touched, and never by the clock, so that an expression gives the
 // same outcome on a busy machine as on an idle one.
 const (
-	maxWork        = 48 << 20
+	// MaxWork is the most work that one call into this package may do.
+	MaxWork = 48 << 20
+
 	maxValueWeight = 8 << 20
 	maxTextBytes   = 2 * limits.ParameterBytes
 	maxValueDepth  = 100
+	// maxGrowth is how many bytes the tags of one call may add, over all the strings of a value.
+	maxGrowth = 8 << 20
 
 	elementCost = 16
 	entryCost   = 64
 	operandCost = 96
 	lookupCost  = 256
+	callCost    = 512
+	runCost     = 1024
+	// These are for each byte of JSON, and of an expression or a condition.
+	parseCost   = 16
+	compileCost = 256
 )
 
-// ErrTooCostly ends an evaluation that has used up its budget.
-var ErrTooCostly = errors.New("over the limit on the work and memory that expressions may use")
+// Meter is told how much work was done, in the units of [MaxWork]. If a [Scope] is a Meter, each function that
+// is given the scope calls Spend once before it returns, also when it fails.
+type Meter interface {
+	Spend(work int)
+}
 
-type budget struct{ spent int }
+// ErrTooCostly ends an evaluation that has used up its budget. It is wrapped with the limit and the figure.
+var ErrTooCostly = errors.New("too costly")
 
-func (b *budget) spend(work int) error {
-	if b.spent += work; b.spent > maxWork {
-		return ErrTooCostly
+type budget struct {
+	spent int
+	// saved is the part of spent that a cache made unnecessary. It counts against the limit all the same,
+	// so that the outcome does not depend on what ran before.
+	saved int
+}
+
+func (b *budget) spend(work int) error { return b.spendEstimate(float64(work)) }
+
+// spendEstimate takes a float, since an estimate is a product of numbers that the user chose.
+func (b *budget) spendEstimate(work float64) error {
+	total := float64(b.spent) + max(work, 0)
+	if total <= MaxWork {
+		b.spent = int(total)
+		return nil
+	}
+	if math.IsInf(total, 0) || math.IsNaN(total) {
+		return fmt.Errorf("%w: its work has no bound, and the limit is %d units", ErrTooCostly, MaxWork)
+	}
+	return fmt.Errorf("%w: it needs %.0f units of work or more, over the limit of %d", ErrTooCostly, total, MaxWork)
+}
+
+// report tells a meter, which may be nil, of the work so far.
+func (b *budget) report(meter Meter) {
+	if meter != nil {
+		meter.Spend(b.spent - b.saved)
+	}
+}
+
+// use pays for one use of a value.
+func (b *budget) use(value any) error {
+	if text, ok := value.(string); ok && len(text) > maxTextBytes {
+		return fmt.Errorf("%w: a text has %d bytes, over the limit of %d", ErrTooCostly, len(text), maxTextBytes)
+	}
+	weight := weigh(value, 0)
+	if err := b.spend(operandCost + weight); err != nil {
+		return err
+	}
+	if weight > maxValueWeight {
+		return fmt.Errorf("%w: a value takes %d bytes or more, over the limit of %d, or has more than %d levels",
+			ErrTooCostly, weight, maxValueWeight, maxValueDepth)
 	}
 	return nil
 }
 
-// spendEstimate takes a float, since an estimate is a product of numbers that the user chose.
-func (b *budget) spendEstimate(work float64) error {
-	return b.spend(int(min(max(work, 0), maxWork+1)))
-}
-
 // weighed pays for one use of a value, and passes it on.
 func (b *budget) weighed(values ...any) any {
-	weight := weigh(values[0], 0)
-	if weight > maxValueWeight || b.spend(operandCost+weight) != nil {
-		panic(ErrTooCostly) // This signature is the quickest to call, and the virtual machine recovers.
+	if err := b.use(values[0]); err != nil {
+		panic(err) // This signature is the quickest to call, and the virtual machine recovers.
 	}
 	return values[0]
 }
@@ -59,12 +106,26 @@ func weigh(value any, depth int) int {
 	case nil, bool, int, float64:
 		return weight
 	case string:
-		if len(v) > maxTextBytes {
-			return tooHeavy
-		}
 		return weight + len(v)
 	case []int:
 		return weight * (1 + len(v))
+	case []any:
+		for i := 0; i < len(v) && weight < tooHeavy; i++ {
+			weight += weigh(v[i], depth+1)
+		}
+		return weight
+	case []string:
+		for _, text := range v {
+			weight += elementCost + len(text)
+		}
+		return weight
+	case map[string]any:
+		for key, member := range v {
+			if weight += entryCost + elementCost + len(key) + weigh(member, depth+1); weight >= tooHeavy {
+				break
+			}
+		}
+		return weight
 	case []byte:
 		return weight + len(v)
 	}

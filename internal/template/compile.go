@@ -9,7 +9,6 @@ import (
 	"github.com/expr-lang/expr/compiler"
 	"github.com/expr-lang/expr/parser"
 	"github.com/expr-lang/expr/vm"
-	"k8s.io/utils/lru"
 
 	"sluice.dev/sluice/internal/limits"
 )
@@ -19,12 +18,12 @@ const (
 	hookVariable = "hook variable"
 	hookCall     = "hook call"
 	hookWeigh    = "hook weigh"
+	// beforeSort is a function that pays for sorting a list, and passes it on.
+	beforeSort = "a sort"
 )
 
-// Long expressions are rare, so a small cache of their own keeps the memory of both bounded.
-const longExpression = 512
-
-var shortPrograms, longPrograms = lru.New(2048), lru.New(16)
+// programs is sized in bytes of source. A program takes up to some hundred times as much.
+var programs = cache[*compiled]{limit: 128 << 10}
 
 type compiled struct {
 	program   *vm.Program
@@ -35,19 +34,15 @@ func compile(source string) (*compiled, error) {
 	if err := checkLength("expression", source); err != nil {
 		return nil, err
 	}
-	cache := shortPrograms
-	if len(source) > longExpression {
-		cache = longPrograms
-	}
-	if cached, ok := cache.Get(source); ok {
-		return cached.(*compiled), nil
+	if cached, ok := programs.get(source); ok {
+		return cached, nil
 	}
 	source = strings.Clone(source) // The cache must not keep alive the script that this was cut from.
 	tree, err := parser.Parse(source)
 	if err != nil {
 		return nil, expressionError(source, err)
 	}
-	r := rewriter{done: map[ast.Node]rewritten{}}
+	r := rewriter{done: map[ast.Node]rewritten{}, maxSize: 2*len(source) + 64}
 	tree.Node = r.weighed(tree.Node, false)
 	if r.err != nil {
 		return nil, expressionError(source, r.err)
@@ -57,7 +52,7 @@ func compile(source string) (*compiled, error) {
 		return nil, expressionError(source, err)
 	}
 	result := &compiled{program: program, variables: r.variables}
-	cache.Add(source, result)
+	programs.add(source, result, max(len(source), r.size)+elementCost)
 	return result, nil
 }
 
@@ -76,8 +71,8 @@ type rewriter struct {
 	err       error
 
 	// The parser uses one node twice for `a < b < c` and for `a ?: b`. size counts it each time, as the compiler will.
-	done map[ast.Node]rewritten
-	size int
+	done          map[ast.Node]rewritten
+	size, maxSize int
 }
 
 type rewritten struct {
@@ -112,8 +107,9 @@ func (r *rewriter) rewrite(node ast.Node, optional bool) ast.Node {
 		result.size = r.size - before + 1
 		r.done[node] = result
 	}
-	if r.size = before + result.size; r.size > limits.ExpressionBytes {
-		r.err = ErrTooCostly
+	if r.size = before + result.size; r.size > r.maxSize && r.err == nil {
+		r.err = fmt.Errorf("%w: nested ?: or comparisons expand it to %d parts or more, over the limit of %d for its length",
+			ErrTooCostly, r.size, r.maxSize)
 	}
 	return result.node
 }
@@ -160,7 +156,7 @@ func (r *rewriter) binary(n *ast.BinaryNode, optional bool) ast.Node {
 	_, rightNil := n.Right.(*ast.NilNode)
 	n.Left = r.weighed(n.Left, optional || rightNil || n.Operator == "??")
 	n.Right = r.weighed(n.Right, optional || leftNil)
-	if n.Operator == "matches" {
+	if n.Operator == "matches" || n.Operator == ".." {
 		return hook(hookCall, &ast.StringNode{Value: n.Operator}, n.Left, n.Right)
 	}
 	return n
@@ -171,6 +167,9 @@ func (r *rewriter) builtin(n *ast.BuiltinNode, optional bool) ast.Node {
 		return hook(hookCall, &ast.StringNode{Value: n.Name}, r.rewrite(n.Arguments[0], optional))
 	}
 	r.weighAll(n.Arguments, optional)
+	if n.Name == "sortBy" && len(n.Arguments) > 0 { // It takes a predicate, so only the compiler can call it.
+		n.Arguments[0] = hook(hookCall, &ast.StringNode{Value: beforeSort}, n.Arguments[0])
+	}
 	if costs[n.Name] != nil {
 		return hook(hookCall, slices.Insert(n.Arguments, 0, ast.Node(&ast.StringNode{Value: n.Name}))...)
 	}

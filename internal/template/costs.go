@@ -3,9 +3,11 @@ package template
 import (
 	"math"
 	"reflect"
-	"regexp/syntax"
 	"strings"
 )
+
+// sprigCost is for each byte given to a function of Sprig that has no estimate of its own.
+const sprigCost = 8
 
 // costs estimates, before the call, each function whose work or result can far outgrow its arguments.
 // The others are paid for by the weight of what goes in and comes out.
@@ -27,7 +29,7 @@ var costs = func() map[string]func(arguments) float64 {
 	add("sprig.wrapWith", func(a arguments) float64 { return a.length(1) * a.length(2) })
 	add("sprig.randAlpha sprig.randAlphaNum sprig.randAscii sprig.randNumeric sprig.randBytes",
 		func(a arguments) float64 { return a.number(0) * 1024 })
-	add("sprig.bcrypt sprig.htpasswd", func(arguments) float64 { return maxWork / 3 })
+	add("sprig.bcrypt sprig.htpasswd", func(arguments) float64 { return MaxWork / 3 })
 	add("sprig.semver sprig.semverCompare", func(a arguments) float64 { return (a.length(0) + a.length(1)) * 1024 })
 	add("sprig.addf sprig.add1f sprig.subf sprig.mulf sprig.divf",
 		func(a arguments) float64 { return float64(len(a)*len(a)) * 256 })
@@ -39,12 +41,18 @@ var costs = func() map[string]func(arguments) float64 {
 	add("sprig.untilStep", func(a arguments) float64 { return countCost(a.number(0), a.number(1), a.number(2)) })
 	add("sprig.seq", sequenceCost)
 	add("sprig.chunk sprig.mustChunk", func(a arguments) float64 { return math.Abs(a.number(0)) * elementCost })
-	add("matches", func(a arguments) float64 { return matchCost(a.text(1), a.text(0)) })
-	add("sprig.regexMatch sprig.mustRegexMatch sprig.regexFind sprig.mustRegexFind",
-		func(a arguments) float64 { return matchCost(a.text(0), a.text(1)) })
-	add("sprig.regexFindAll sprig.mustRegexFindAll sprig.regexSplit sprig.mustRegexSplit "+
-		"sprig.regexReplaceAll sprig.mustRegexReplaceAll sprig.regexReplaceAllLiteral sprig.mustRegexReplaceAllLiteral",
-		matchAllCost)
+	add("fromJSON sprig.fromJson sprig.mustFromJson", func(a arguments) float64 { return a.length(0) * 2 * parseCost })
+	add("split splitAfter", func(a arguments) float64 { return occurrences(a.text(0), a.text(1)) * 2 * elementCost })
+	add("sprig.splitList", func(a arguments) float64 { return occurrences(a.text(1), a.text(0)) * 2 * elementCost })
+	add("sprig.split", func(a arguments) float64 { return occurrences(a.text(1), a.text(0)) * callCost })
+	add("sprig.splitn", func(a arguments) float64 { return occurrences(a.text(2), a.text(0)) * callCost })
+	add("sort median sprig.sortAlpha", func(a arguments) float64 { return a.length(0) * callCost })
+	all[beforeSort] = all["sort"]
+	add("toJSON string", func(a arguments) float64 { return float64(weigh(a.at(0), 0)) * 8 })
+	add("toJson", func(a arguments) float64 { return float64(weigh(a.at(0), 0)) * 4 })
+	add("date timezone sprig.dateInZone sprig.date_in_zone sprig.htmlDateInZone", // These may read a time zone's file.
+		func(a arguments) float64 { return 32<<10 + float64(weigh([]any(a), 0))*entryCost })
+	add("..", func(a arguments) float64 { return max(0, a.number(1)-a.number(0)) * 8 })
 	add("jsonpath", func(a arguments) float64 { return queryCost(a.text(0), a.text(1)) })
 	return all
 }()
@@ -67,6 +75,8 @@ func (a arguments) text(i int) string {
 func (a arguments) number(i int) float64 {
 	if v := reflect.ValueOf(a.at(i)); v.CanInt() {
 		return float64(v.Int())
+	} else if v.CanFloat() {
+		return v.Float()
 	}
 	return 0
 }
@@ -93,79 +103,4 @@ func sequenceCost(a arguments) float64 {
 		return countCost(a.number(0), a.number(2), a.number(1))
 	}
 	return countCost(a.number(0), a.number(1), 1)
-}
-
-// matchCost is the worst case of one search: every instruction of the pattern runs for every byte.
-func matchCost(pattern, text string) float64 {
-	const longestPattern, compileCost = 4096, 256
-	if len(pattern) > longestPattern {
-		return math.Inf(1)
-	}
-	parsed, err := syntax.Parse(pattern, syntax.Perl)
-	if err != nil {
-		return 0 // The function itself reports it.
-	}
-	return instructions(parsed) * float64(compileCost+len(text))
-}
-
-func instructions(pattern *syntax.Regexp) float64 {
-	count := float64(1 + len(pattern.Rune)/2)
-	for _, part := range pattern.Sub {
-		count += instructions(part)
-	}
-	return count * float64(max(1, pattern.Min, pattern.Max))
-}
-
-// matchAllCost allows for each search to read on to the end, as one for `a.*b|a` does. Only a pattern with
-// both a choice and an open-ended repeat can do that.
-func matchAllCost(a arguments) float64 {
-	pattern := a.text(0)
-	cost := matchCost(pattern, a.text(1))
-	if repeats := strings.Count(pattern, "*") + strings.Count(pattern, "+") + strings.Count(pattern, ",}"); repeats > 0 &&
-		(strings.Contains(pattern, "|") || strings.Contains(pattern, "(")) {
-		cost *= 1 + a.length(1)/4
-	}
-	return cost + (a.length(1)+1)*a.length(2)
-}
-
-// queryCost allows for the parts of a JSONPath that visit a value more than once: descents, unions, and
-// filters that go back to the root or match a pattern.
-func queryCost(document, path string) float64 {
-	const longestPath = 1024
-	if len(path) > longestPath {
-		return math.Inf(1)
-	}
-	size := float64(len(document) + 1)
-	cost := (4*size + float64(len(path)*len(path))) * math.Pow(nesting(document), float64(strings.Count(path, "..")))
-	for subscript := range strings.SplitSeq(path, "[") {
-		cost *= occurrences(subscript, ",")
-	}
-	if strings.Contains(path, "(") {
-		cost += occurrences(document, ",") * float64(len(path)) * elementCost
-		cost *= math.Pow(occurrences(document, ","), max(0, float64(strings.Count(path, "$")-1)))
-	}
-	if strings.Contains(path, "=~") && strings.Contains(path, "{") {
-		cost *= 1000
-	}
-	return cost
-}
-
-// nesting is at least the depth of a JSON text, even if its strings hold brackets.
-func nesting(document string) float64 {
-	depth, deepest, quoted := 0, 1, false
-	for i := 0; i < len(document); i++ {
-		switch c := document[i]; {
-		case c == '\\':
-			i++
-		case c == '"':
-			quoted = !quoted
-		case quoted:
-		case c == '[' || c == '{':
-			depth++
-			deepest = max(deepest, depth)
-		case c == ']' || c == '}':
-			depth--
-		}
-	}
-	return float64(deepest)
 }

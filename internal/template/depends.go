@@ -111,7 +111,7 @@ func (p *dependsParser) list(operator string, decisive bool, next func() (condit
 	}, nil
 }
 
-var errTooDeep = fmt.Errorf("it nests deeper than the limit of %d", limits.Depth)
+var errTooDeep = fmt.Errorf("it nests deeper than the limit of %d, to level %d or more", limits.Depth, limits.Depth+1)
 
 func (p *dependsParser) term(depth int) (condition, error) {
 	switch {

@@ -33,7 +33,9 @@ func Variables(expression string) ([]Variable, error) {
 // Eval evaluates an expression that is written without braces. A variable that the scope lacks reads as nil.
 // If the expression then fails or gives nil, the error is an [*UnresolvedError]. The value is never nil.
 func Eval(expression string, scope Scope) (any, error) {
-	return (&evaluation{scope: scope}).run(expression, false)
+	e := evaluation{scope: scope}
+	defer e.finish()
+	return e.run(expression, false)
 }
 
 // EvalBool is [Eval] for a condition.
@@ -64,19 +66,46 @@ type evaluation struct {
 
 	scope Scope
 	hooks map[string]any
+	// programs and documents are those that this call has paid for.
+	programs  map[string]*compiled
+	documents map[string]any
+	// growth is how many bytes the tags have added.
+	growth int
 
 	// strict makes a missing variable an error at once. Otherwise unresolved explains a later failure.
 	strict     bool
 	unresolved *UnresolvedError
 }
 
-func (e *evaluation) run(source string, strict bool) (any, error) {
-	compiled, err := compile(source)
-	if err != nil {
-		return nil, err
-	}
+func (e *evaluation) finish() {
+	meter, _ := e.scope.(Meter)
+	e.report(meter)
+}
+
+// program pays for compiling an expression once in a call, whether or not it is cached, and for one run.
+func (e *evaluation) program(source string) (*compiled, error) {
 	if e.hooks == nil {
 		e.hooks = map[string]any{hookVariable: e.variable, hookCall: e.call, hookWeigh: e.weighed}
+		e.programs = map[string]*compiled{}
+	}
+	if program := e.programs[source]; program != nil {
+		return program, e.spend(runCost + len(source))
+	}
+	if err := checkLength("expression", source); err != nil {
+		return nil, err
+	}
+	if err := e.spend(runCost + compileCost*len(source)); err != nil {
+		return nil, expressionError(source, err)
+	}
+	program, err := compile(source)
+	e.programs[source] = program
+	return program, err
+}
+
+func (e *evaluation) run(source string, strict bool) (any, error) {
+	compiled, err := e.program(source)
+	if err != nil {
+		return nil, err
 	}
 	e.strict, e.unresolved = strict, nil
 	value, err := vm.Run(compiled.program, e.hooks)

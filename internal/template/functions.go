@@ -9,8 +9,8 @@ import (
 	"sync"
 
 	"github.com/Masterminds/sprig/v3"
-	"github.com/evilmonkeyinc/jsonpath"
 	"github.com/expr-lang/expr/builtin"
+	"github.com/expr-lang/expr/vm/runtime"
 )
 
 // functions are Argo's additions to the expression language, and the built-ins whose cost is checked first.
@@ -19,13 +19,26 @@ var functions = sync.OnceValue(func() map[string]any {
 		"asInt":    builtin.Int,
 		"asFloat":  builtin.Float,
 		"toJson":   toJSON,
-		"jsonpath": queryJSON,
+		"jsonpath": (*evaluation).queryJSON,
+		"..":       func(from, to any) []int { return runtime.MakeRange(runtime.ToInt(from), runtime.ToInt(to)) },
 		"matches":  func(text, pattern string) (bool, error) { return regexp.MatchString(pattern, text) },
+		beforeSort: func(list any) any { return list },
 		"len":      builtin.Len,
 		"repeat":   strings.Repeat,
 	}
-	for _, name := range []string{"replace", "join", "uniq", "trim"} {
-		all[name] = builtin.Builtins[builtin.Index[name]].Func
+	for _, function := range builtin.Builtins {
+		switch {
+		case costs[function.Name] == nil || all[function.Name] != nil:
+		case function.Safe != nil:
+			all[function.Name] = func(arguments ...any) (any, error) {
+				value, _, err := function.Safe(arguments...)
+				return value, err
+			}
+		case function.Fast != nil:
+			all[function.Name] = function.Fast
+		default:
+			all[function.Name] = function.Func
+		}
 	}
 	for name, function := range sprig.GenericFuncMap() {
 		all["sprig."+name] = function
@@ -53,14 +66,15 @@ func checkFunction(name string) error {
 // call pays for a function and then runs it. The virtual machine turns a panic into an error.
 func (e *evaluation) call(name string, arguments ...any) (any, error) {
 	function := reflect.ValueOf(functions()[name])
+	if name == "jsonpath" {
+		function = reflect.ValueOf(e.queryJSON)
+	}
 	in, err := convertArguments(function.Type(), arguments)
 	if err != nil {
 		return nil, fmt.Errorf("%s %w", name, err)
 	}
-	if cost := costs[name]; cost != nil {
-		if err := e.spendEstimate(cost(arguments)); err != nil {
-			return nil, fmt.Errorf("%s: %w", name, err)
-		}
+	if err := e.pay(name, arguments); err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	if strings.Contains(strings.ToLower(name), "merge") {
 		// Merging a map into itself would recurse until the stack is gone, which cannot be recovered from.
@@ -74,6 +88,26 @@ func (e *evaluation) call(name string, arguments ...any) (any, error) {
 		return nil, fmt.Errorf("%s: %w", name, out[1].Interface().(error))
 	}
 	return out[0].Interface(), nil
+}
+
+// pay spends what a call is estimated to cost.
+func (e *evaluation) pay(name string, a arguments) error {
+	work := float64(callCost)
+	if pattern, text, matches := regexpArguments(name, a); matches {
+		cost, err := e.searchCost(pattern, text)
+		if err != nil {
+			return err
+		}
+		if strings.Contains(name, "All") || strings.Contains(name, "Split") {
+			cost = cost*rescans(pattern, text) + (a.length(1)+1)*(elementCost+a.length(2))
+		}
+		work += cost
+	} else if cost := costs[name]; cost != nil {
+		work += cost(a)
+	} else if strings.HasPrefix(name, "sprig.") {
+		work += sprigCost * float64(weigh([]any(a), 0))
+	}
+	return e.spendEstimate(work)
 }
 
 func convertArguments(function reflect.Type, arguments []any) ([]reflect.Value, error) {
@@ -111,12 +145,4 @@ func convertArguments(function reflect.Type, arguments []any) ([]reflect.Value, 
 func toJSON(value any) (string, error) {
 	encoded, err := json.Marshal(value)
 	return string(encoded), err
-}
-
-func queryJSON(text, path string) (any, error) {
-	var document any
-	if err := json.Unmarshal([]byte(text), &document); err != nil {
-		return nil, fmt.Errorf("the text is not JSON: %w", err)
-	}
-	return jsonpath.Query(path, document)
 }

@@ -79,6 +79,16 @@ func (c Chain) Names(prefix string) []string {
 	return names
 }
 
+// Spend implements [Meter], for the first member that is one.
+func (c Chain) Spend(work int) {
+	for _, scope := range c {
+		if meter, ok := scope.(Meter); ok {
+			meter.Spend(work)
+			return
+		}
+	}
+}
+
 // IsVariable reports whether a name is one that must resolve. Any other tag that the scope lacks is left as
 // text, since it may be meant for Helm, Jinja or `docker --format`. So is a bare {{item}}, which Ansible uses.
 func IsVariable(name string) bool {

@@ -83,10 +83,15 @@ func String(text string, scope Scope) (string, error) {
 	if !HasTags(text) {
 		return text, nil
 	}
-	return (&evaluation{scope: scope}).substitute(text)
+	e := evaluation{scope: scope}
+	defer e.finish()
+	return e.substitute(text)
 }
 
 func (e *evaluation) substitute(text string) (string, error) {
+	if err := e.spend(len(text)); err != nil {
+		return "", err
+	}
 	var out strings.Builder
 	copied := 0
 	for tag, ok := nextTag(text, 0); ok; tag, ok = nextTag(text, tag.end) {
@@ -97,12 +102,15 @@ func (e *evaluation) substitute(text string) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		if out.Len()+tag.start-copied+len(value)+len(text)-tag.end > max(limits.ParameterBytes, len(text)) {
-			return "", fmt.Errorf("with {{%s}} replaced, the text is over the limit of %d bytes",
-				excerpt(tag.Text), limits.ParameterBytes)
+		if size := out.Len() + tag.start - copied + len(value) + len(text) - tag.end; size > max(limits.ParameterBytes, len(text)) {
+			return "", fmt.Errorf("with {{%s}} replaced, the text has %d bytes, over the limit of %d bytes",
+				excerpt(tag.Text), size, limits.ParameterBytes)
+		}
+		if err := e.grow(len(value)); err != nil {
+			return "", err
 		}
 		if tag.start == 0 && tag.end == len(text) {
-			return value, e.spend(len(value))
+			return value, nil
 		}
 		out.WriteString(text[copied:tag.start])
 		out.WriteString(value)
@@ -112,7 +120,15 @@ func (e *evaluation) substitute(text string) (string, error) {
 		return text, nil
 	}
 	out.WriteString(text[copied:])
-	return out.String(), e.spend(out.Len())
+	return out.String(), nil
+}
+
+// grow pays for the value of a tag.
+func (e *evaluation) grow(bytes int) error {
+	if e.growth += bytes; e.growth > maxGrowth {
+		return fmt.Errorf("%w: the tags give %d bytes or more in all, over the limit of %d", ErrTooCostly, e.growth, maxGrowth)
+	}
+	return e.spend(bytes)
 }
 
 // errForeignTag marks a tag that is meant for another program.
@@ -121,6 +137,9 @@ var errForeignTag = errors.New("not a workflow's tag")
 func (e *evaluation) tagValue(tag Tag) (string, error) {
 	if tag.Expression {
 		return e.expressionValue(tag.Text)
+	}
+	if err := e.spend(lookupCost); err != nil {
+		return "", err
 	}
 	name := tag.Text
 	if tag.Nested {

@@ -11,11 +11,16 @@ import (
 // When evaluates a `when` condition whose tags have been replaced. An empty one is true.
 //
 // The language is govaluate's, with bare words as strings, so `heads == heads` is true.
-func When(text string) (bool, error) {
+func When(text string) (bool, error) { return WhenMetered(text, nil) }
+
+// WhenMetered is [When], and tells a meter of its work. The meter may be nil.
+func WhenMetered(text string, meter Meter) (bool, error) {
 	if text == "" {
 		return true, nil
 	}
-	condition, err := parseWhen(text)
+	var p whenParser
+	defer p.report(meter)
+	condition, err := p.parse(text)
 	if err != nil {
 		return false, err
 	}
@@ -35,7 +40,8 @@ func WhenIn(text string, scope Scope) (holds bool, resolved string, err error) {
 	if resolved, err = String(text, scope); err != nil {
 		return false, "", err
 	}
-	holds, err = When(resolved)
+	meter, _ := scope.(Meter)
+	holds, err = WhenMetered(resolved, meter)
 	return holds, resolved, err
 }
 
@@ -44,7 +50,7 @@ func CheckWhen(text string) error {
 	if text == "" {
 		return nil
 	}
-	_, err := parseWhen(text)
+	_, err := new(whenParser).parse(text)
 	return err
 }
 
@@ -55,15 +61,16 @@ func whenError(text string, err error) error {
 // whenTerm is evaluated on demand, so that && and || can leave their right side alone.
 type whenTerm func() (any, error)
 
-func parseWhen(text string) (whenTerm, error) {
+func (p *whenParser) parse(text string) (whenTerm, error) {
 	if err := checkLength("when", text); err != nil {
 		return nil, err
 	}
+	p.spent += runCost + compileCost*len(text)
 	tokens, err := scanWhen(text)
 	if err != nil {
 		return nil, whenError(text, err)
 	}
-	p := whenParser{tokens: tokens}
+	p.tokens = tokens
 	term, err := p.binary(1, 0)
 	if err == nil && len(p.tokens) > 0 {
 		err = p.unexpected()

@@ -144,7 +144,11 @@ func (p *whenParser) match(operator string, a, b any) (any, error) {
 	if !leftText || !rightText {
 		return nil, mismatch(operator, a, b)
 	}
-	if err := p.spendEstimate(matchCost(pattern, text)); err != nil {
+	cost, err := p.searchCost(pattern, text)
+	if err == nil {
+		err = p.spendEstimate(cost)
+	}
+	if err != nil {
 		return nil, err
 	}
 	matched, err := regexp.MatchString(pattern, text)

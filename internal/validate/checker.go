@@ -2,6 +2,8 @@ package validate
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"sluice.dev/sluice/api/v1alpha1"
@@ -21,6 +23,8 @@ type checker struct {
 	templateDefaults *v1alpha1.Template
 	sources          map[v1alpha1.WorkflowTemplateRef]*source
 	queue            []*callee
+	// inlineDepth is how many inline templates enclose the one that is searched for unsupported fields.
+	inlineDepth int
 
 	problems Problems
 	// unknown is the first error of the resolver.
@@ -53,8 +57,17 @@ func (c *checker) notUnique(owner *path, name string) {
 // undefined reports a name that is not among the known ones.
 func undefined[V any](c *checker, at *path, what, name string, known map[string]V) {
 	if !c.full() {
-		c.add(at, fmt.Sprintf("%s %q is not defined", what, clip(name)), suggest.DidYouMean(name, sortedKeys(known)))
+		c.add(at, fmt.Sprintf("%s %q is not defined", what, clip(name)), suggest.DidYouMean(name, candidates(known)))
 	}
+}
+
+// candidates lists the names that a mistyped one is compared with. Thousands of them were not typed by a
+// person, and would make each problem costly.
+func candidates[V any](known map[string]V) []string {
+	if len(known) > 1000 {
+		return nil
+	}
+	return slices.Collect(maps.Keys(known))
 }
 
 // source is a spec whose templates can be called.

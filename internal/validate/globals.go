@@ -5,6 +5,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/internal/template"
 )
@@ -21,7 +23,7 @@ type globals struct {
 	library bool
 	// own are the names after "workflow." that depend on the workflow.
 	own map[string]bool
-	// values holds the arguments that are given outright.
+	// values holds the arguments that are given outright, and short enough to be a name.
 	values template.Map
 
 	// Any template may set a global output, so reads are judged last.
@@ -41,7 +43,7 @@ func newGlobals(wf *v1alpha1.Workflow, library bool) *globals {
 	g := &globals{library: library, own: map[string]bool{}, values: template.Map{}, outputs: map[string]bool{}}
 	for _, p := range spec.Arguments.Parameters {
 		g.own["parameters"], g.own["parameters.json"], g.own["parameters."+p.Name] = true, true, true
-		if p.Value != nil && !library {
+		if p.Value != nil && !library && len(*p.Value) <= validation.DNS1123SubdomainMaxLength {
 			g.values["workflow.parameters."+p.Name] = p.Value.String()
 		}
 	}
@@ -80,7 +82,7 @@ func (g *globals) has(variable string) bool {
 }
 
 func (g *globals) names() []string {
-	names := slices.Concat(fixedGlobals, sortedKeys(g.own))
+	names := slices.Concat(fixedGlobals, candidates(g.own))
 	for i := range names {
 		names[i] = "workflow." + names[i]
 	}
@@ -110,7 +112,7 @@ func (c *checker) globalOutputs() {
 		if g.anyOutput || g.outputs[read.name] || c.full() {
 			continue
 		}
-		names := sortedKeys(g.outputs)
+		names := candidates(g.outputs)
 		for i := range names {
 			names[i] = globalOutputPrefix + names[i]
 		}

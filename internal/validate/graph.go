@@ -23,28 +23,27 @@ type read struct {
 func (g *graph) sort() (order, cycle []int) {
 	const visiting, visited = 1, 2
 	state := make([]uint8, len(g.parents))
+	// The trail is a stack of its own, since a chain may be thousands of tasks long.
 	var trail []int
-	var visit func(task int) bool
-	visit = func(task int) bool {
-		switch state[task] {
-		case visited:
-			return true
-		case visiting:
-			cycle = trail[slices.Index(trail, task):]
-			return false
+	next := make([]int, len(g.parents))
+	for start := range g.parents {
+		if state[start] == 0 {
+			state[start], trail = visiting, append(trail, start)
 		}
-		state[task], trail = visiting, append(trail, task)
-		for _, parent := range g.parents[task] {
-			if !visit(parent) {
-				return false
+		for len(trail) > 0 {
+			task := trail[len(trail)-1]
+			if next[task] == len(g.parents[task]) {
+				state[task], trail, order = visited, trail[:len(trail)-1], append(order, task)
+				continue
 			}
-		}
-		state[task], trail, order = visited, trail[:len(trail)-1], append(order, task)
-		return true
-	}
-	for task := range g.parents {
-		if !visit(task) {
-			return nil, cycle
+			parent := g.parents[task][next[task]]
+			next[task]++
+			switch state[parent] {
+			case visiting:
+				return nil, trail[slices.Index(trail, parent):]
+			case 0:
+				state[parent], trail = visiting, append(trail, parent)
+			}
 		}
 	}
 	return order, nil
@@ -66,6 +65,7 @@ func (g *graph) unorderedReads(order []int) (unordered []read) {
 	}
 	reads := slices.DeleteFunc(g.reads, func(r read) bool { return direct[[2]int{r.reader, r.target}] })
 	slices.SortStableFunc(reads, func(a, b read) int { return cmp.Compare(a.target, b.target) })
+	ancestors := make([]uint64, len(g.parents))
 	for len(reads) > 0 {
 		first := reads[0].target
 		bit := func(task int) uint64 {
@@ -74,7 +74,7 @@ func (g *graph) unorderedReads(order []int) (unordered []read) {
 			}
 			return 1 << (task - first)
 		}
-		ancestors := make([]uint64, len(g.parents))
+		clear(ancestors)
 		for _, task := range order {
 			for _, parent := range g.parents[task] {
 				ancestors[task] |= ancestors[parent] | bit(parent)

@@ -91,7 +91,7 @@ func (c *checker) supplied(at *path, t *callee, arguments *v1alpha1.Arguments, r
 			continue
 		}
 		suggestion := "pass it, or give the input a default"
-		if near := suggest.Nearest(name, sortedKeys(given)); near != "" && !t.inputs[near] {
+		if near := suggest.Nearest(name, candidates(given)); near != "" && !t.inputs[near] {
 			suggestion = fmt.Sprintf("the arguments have %q", near)
 		}
 		c.unsupplied(at, fmt.Sprintf("inputs.parameters.%s was not supplied to template %q", clip(name), clip(t.Name)), suggestion, rule)

@@ -165,20 +165,20 @@ func (s *scope) names(typed string) []string {
 		}
 	}
 	add("pod.", "name")
-	add("inputs.parameters.", sortedKeys(s.template.inputs)...)
+	add("inputs.parameters.", candidates(s.template.inputs)...)
 	if s.member != nil {
-		add("item.", sortedKeys(s.member.itemKeys)...)
+		add("item.", candidates(s.member.itemKeys)...)
 	}
 	if parts := strings.SplitN(typed, ".", 3); s.siblings != nil && len(parts) == 3 {
 		sibling := s.siblings.byName[parts[1]]
 		if sibling == nil {
-			sibling = s.siblings.byName[suggest.Nearest(parts[1], sortedKeys(s.siblings.byName))]
+			sibling = s.siblings.byName[suggest.Nearest(parts[1], candidates(s.siblings.byName))]
 		}
 		if sibling != nil && sibling.callee != nil {
 			prefix := s.siblings.prefix + "." + sibling.Name + "."
 			add(prefix, nodeFields...)
 			add(prefix, "exitCode", "outputs.result", "outputs.parameters")
-			add(prefix+"outputs.parameters.", sortedKeys(sibling.callee.outputs)...)
+			add(prefix+"outputs.parameters.", candidates(sibling.callee.outputs)...)
 		}
 	}
 	return names

@@ -21,7 +21,7 @@ func (c *checker) template(t *callee, outer *scope) {
 	if outer == nil {
 		c.refuseInTemplate(t.at, t.Template)
 	} else if s.depth = outer.depth + 1; s.depth >= limits.Depth {
-		c.add(t.at, fmt.Sprintf("is nested deeper than the limit of %d templates", limits.Depth), "")
+		c.add(t.at, fmt.Sprintf("is nested %d templates deep, over the limit of %d", s.depth+1, limits.Depth), "")
 		return
 	}
 	c.sharedSettings(t.at, t.Template)

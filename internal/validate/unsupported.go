@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/limits"
 )
 
 const (
@@ -88,8 +89,10 @@ func asksForArchive(location v1alpha1.Opaque) bool {
 func (c *checker) refuseInStep(at *path, step *v1alpha1.WorkflowStep) {
 	c.refuseInArguments(at, &step.Arguments)
 	c.refuseInHooks(at, step.Hooks)
-	if step.Inline != nil {
+	if step.Inline != nil && c.inlineDepth < limits.Depth { // Deeper nesting is refused for itself.
+		c.inlineDepth++
 		c.refuseInTemplate(at.field("inline"), step.Inline)
+		c.inlineDepth--
 	}
 }
 

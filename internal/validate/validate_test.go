@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -218,6 +219,41 @@ func TestProblemsAreBounded(t *testing.T) {
 	require.ErrorAs(t, Workflow(wf, nil), &problems)
 	assert.Len(t, problems, maxProblems)
 	assert.True(t, strings.HasSuffix(problems.Error(), "and 45 more"))
+}
+
+// Allocations stand in for work: they are counted, where time would have to be measured.
+func TestWorkIsLinear(t *testing.T) {
+	repeat := func(n int, format string) string {
+		var text strings.Builder
+		for i := range n {
+			fmt.Fprintf(&text, format, i, i+1)
+		}
+		return text.String()
+	}
+	for name, templates := range map[string]func(n int) string{
+		"doubling calls": func(n int) string {
+			return repeat(n, "{name: t%d, dag: {target: a a, tasks: [{name: a, template: t%[2]d}, {name: b, template: t%[2]d}]}},") +
+				fmt.Sprintf("{name: t%d, suspend: {}}", n)
+		},
+		"long chain": func(n int) string {
+			return "{name: t0, dag: {tasks: [" + repeat(n, "{name: a%d, template: t0, depends: a%d, when: '{{tasks.a%[2]d.status}}'},") +
+				fmt.Sprintf("{name: a%d, template: t0}]}}", n)
+		},
+		"mistyped names": func(n int) string { return repeat(n, "{name: t%d, steps: [[{name: a, template: tt%d}]]},") },
+		"deep item": func(n int) string {
+			return "{name: t0, steps: [[{name: a, template: t0, withItems: " + strings.Repeat("['{{workflow.name}}', ", n/3) + strings.Repeat("]", n/3) + "}]]}"
+		},
+	} {
+		allocated := func(n int) uint64 {
+			wf := parse[v1alpha1.Workflow](t, "spec: {entrypoint: t0, templates: ["+templates(n)+"]}")
+			var before, after runtime.MemStats
+			runtime.ReadMemStats(&before)
+			_ = Workflow(wf, nil)
+			runtime.ReadMemStats(&after)
+			return after.TotalAlloc - before.TotalAlloc
+		}
+		assert.Less(t, allocated(2900), 4*allocated(1000), name)
+	}
 }
 
 func BenchmarkWorkflow(b *testing.B) {
