@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"sluice.dev/sluice/internal/version"
 )
@@ -18,17 +19,22 @@ const (
 	Name = "workflow-executor"
 	// ProgressFile is the file in the shared directory to which a step writes "done/total".
 	ProgressFile = "progress"
+	// ArgumentsDir is the directory, within the shared one, of the arguments that were too large to pass.
+	ArgumentsDir = "arguments"
 	// ExitError is the exit code when the executor failed and the command did not.
 	ExitError = 64
 	// MessagePrefix starts every termination message that the executor writes.
 	MessagePrefix = "executor: "
 
-	taskFile = "task.json"
+	taskFile      = "task.json"
+	mainContainer = "main"
+	// messageBytes keeps a message whole. Of a longer one the kubelet keeps the end, and so would drop the prefix.
+	messageBytes = 1000
 )
 
 const usage = `The controller puts workflow-executor into the pods of steps that have outputs.
 
-  workflow-executor init --dir DIR [--script FILE]
+  workflow-executor init --dir DIR [--script FILE] [--task-version N]
   workflow-executor run --dir DIR --credentials DIR --termination-log FILE -- COMMAND...
   workflow-executor version
 `
@@ -49,6 +55,8 @@ func Main(args []string) int {
 	flags.Usage = func() {}
 	flags.StringVar(&o.dir, "dir", "", "")
 	flags.StringVar(&o.script, "script", "", "")
+	// The task has its own version. The flag is there to stop an executor of version 1, which would not look.
+	flags.Int("task-version", 0, "")
 	flags.StringVar(&o.credentials, "credentials", "", "")
 	flags.StringVar(&o.terminationLog, "termination-log", "/dev/termination-log", "")
 
@@ -77,13 +85,22 @@ func (o options) exit(code int, err error) int {
 		if code == 0 {
 			_ = file.Truncate(0) // The controller looks for the prefix at the start.
 		}
-		fmt.Fprint(file, MessagePrefix, err)
+		fmt.Fprint(file, MessagePrefix, shorten(err.Error()))
 		file.Close()
 	}
 	if code == 0 {
 		return ExitError
 	}
 	return code
+}
+
+// shorten keeps the start and the end of a long message, since causes come last.
+func shorten(message string) string {
+	const gap, half = " ... ", messageBytes / 2
+	if len(message) <= messageBytes+len(gap) {
+		return message
+	}
+	return strings.ToValidUTF8(message[:half]+gap+message[len(message)-half:], "")
 }
 
 func logf(format string, args ...any) {

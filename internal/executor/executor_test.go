@@ -194,7 +194,8 @@ func TestUnusableOutputsAreErrors(t *testing.T) {
 		"is a directory":                  {script: "mkdir out"},
 		"is a pipe":                       {script: "mkfifo out"},
 		"larger than the limit of 262144": {fill(limits.OutputBytes+1, "out"), new("hides the value")},
-		"bytes together":                  {script: fmt.Sprintf("head -c %d /dev/zero > out", limits.OutputBytes)},
+		"take 1500096 bytes together, escaped as JSON; the limit is 1048576": {script: "head -c 250000 /dev/zero | tr '\\0' '<' > out"},
+		"bytes together": {script: fmt.Sprintf("head -c %d /dev/zero > out", limits.OutputBytes)},
 	} {
 		t.Run(want, func(t *testing.T) {
 			p := newPod(t, file("out", c.fallback))

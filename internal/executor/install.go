@@ -14,7 +14,7 @@ import (
 // That suits a node whose containers all see the same files.
 const LinkVariable = "SLUICE_EXECUTOR_LINK"
 
-// install is the init container: it puts the executor, its task and a large script where main finds them.
+// install is the init container: it puts the executor, its task, a large script and large arguments where main finds them.
 func install(o options) error {
 	task, err := TaskFromEnvironment(os.Getenv)
 	if err != nil {
@@ -26,6 +26,16 @@ func install(o options) error {
 			return err
 		}
 		task.Script = ""
+	}
+	for name, content := range task.Arguments {
+		path := filepath.Join(o.dir, ArgumentsDir, name)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644)); err != nil {
+			return err
+		}
+	}
+	task.Arguments = nil
+	if err := os.MkdirAll(containerDir(o.dir, mainContainer), 0o777); err != nil {
+		return err
 	}
 	text, err := json.Marshal(task)
 	if err != nil {

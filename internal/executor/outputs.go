@@ -2,6 +2,7 @@ package executor
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -13,8 +14,6 @@ import (
 
 // allOutputsBytes is the most that a step's outputs may take together, as JSON. More would not fit its workflow.
 const allOutputsBytes = 1 << 20
-
-var errTooLarge = fmt.Errorf("the file is larger than the limit of %d bytes", limits.OutputBytes)
 
 // outputs are a node's outputs, in the API's format.
 type outputs struct {
@@ -36,13 +35,17 @@ func (o *outputs) collect(parameters []Parameter) error {
 		}
 		o.Parameters = append(o.Parameters, parameter)
 	}
-	var encoded bytes.Buffer
-	problems = append(problems, newEncoder(&encoded).Encode(o))
-	if encoded.Len() > allOutputsBytes {
-		*o = outputs{ExitCode: o.ExitCode}
-		problems = append(problems, fmt.Errorf("the outputs take %d bytes together; the limit is %d", encoded.Len(), allOutputsBytes))
+	return errors.Join(o.fit(), errors.Join(problems...))
+}
+
+// fit drops outputs that are too large to store. It counts as the API server does, where "<" takes six bytes.
+func (o *outputs) fit() error {
+	encoded, err := json.Marshal(o)
+	if len(encoded) <= allOutputsBytes {
+		return err
 	}
-	return errors.Join(problems...)
+	*o = outputs{ExitCode: o.ExitCode}
+	return fmt.Errorf("the outputs take %d bytes together, escaped as JSON; the limit is %d", len(encoded), allOutputsBytes)
 }
 
 // read returns the file's text less one final newline. The default stands in for a file that cannot be read,
@@ -57,7 +60,11 @@ func (v *ValueFrom) read() (*string, error) {
 	}
 	text = bytes.TrimSuffix(text, []byte("\n"))
 	if len(text) > limits.OutputBytes {
-		return nil, fmt.Errorf("%s: %w", v.Path, errTooLarge)
+		size := int64(len(text))
+		if info, err := os.Stat(v.Path); err == nil {
+			size = max(size, info.Size())
+		}
+		return nil, fmt.Errorf("%s: the file has %d bytes, which is larger than the limit of %d bytes", v.Path, size, limits.OutputBytes)
 	}
 	return new(string(text)), nil
 }

@@ -83,7 +83,7 @@ func (r *reporter) finish(ctx context.Context, final report) error {
 		if err == nil {
 			return nil
 		}
-		if refused, ok := errors.AsType[*refusal](err); ok && refused.final() {
+		if isFinal(err) {
 			return fmt.Errorf("cannot report outputs: %w", err)
 		}
 		logf("report outputs, will try again: %v", err)
@@ -142,30 +142,11 @@ func (r *reporter) send(ctx context.Context, method, url, contentType string, bo
 	}
 	refused := &refusal{status: response.StatusCode, Message: response.Status}
 	_ = json.NewDecoder(io.LimitReader(response.Body, 64<<10)).Decode(refused) // A proxy's answer is not JSON.
-	if refused.status == http.StatusForbidden {
+	if refused.tooLarge() {
+		refused.Message = fmt.Sprintf("the report of %d bytes is more than the cluster stores: %s", storedSize(body), refused.Message)
+	} else if refused.status == http.StatusForbidden && strings.Contains(refused.Message, "cannot ") {
 		refused.Message += fmt.Sprintf(" (the step's service account needs create and patch on "+
 			"workflowtaskresults.argoproj.io in namespace %q, which the role sluice-executor grants)", r.metadata.Namespace)
 	}
 	return refused
-}
-
-// refusal is an answer other than success.
-type refusal struct {
-	status  int
-	Message string `json:"message"`
-}
-
-func (r *refusal) Error() string { return r.Message }
-
-func (r *refusal) final() bool {
-	switch r.status {
-	case http.StatusRequestTimeout, http.StatusConflict, http.StatusTooManyRequests:
-		return false
-	}
-	return r.status < http.StatusInternalServerError
-}
-
-func hasStatus(err error, status int) bool {
-	refused, ok := errors.AsType[*refusal](err)
-	return ok && refused.status == status
 }

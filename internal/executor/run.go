@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"strconv"
 	"sync"
+	"syscall"
 	"time"
 )
 
@@ -21,6 +23,10 @@ func run(o options, command []string) (int, error) {
 	if err != nil {
 		return 0, err
 	}
+	if o.credentials == "" {
+		code, _, err := runPausing(o, task, command, signals)
+		return code, err
+	}
 	// A step that could never report does not start, so its side effects are not spent for nothing.
 	reporter, err := newReporter(task.Report, o.credentials)
 	if err != nil {
@@ -31,7 +37,7 @@ func run(o options, command []string) (int, error) {
 	ctx, stopProgress := context.WithCancel(context.Background())
 	var following sync.WaitGroup
 	following.Go(func() { followProgress(ctx, progress, reporter) })
-	code, result, runErr := runCommand(task, command, signals)
+	code, result, runErr := runPausing(o, task, command, signals)
 	stopProgress()
 	following.Wait()
 
@@ -46,11 +52,24 @@ func run(o options, command []string) (int, error) {
 		outputErr = nil
 	}
 	if outputErr != nil {
-		final.Phase, final.Message = "Error", outputErr.Error()
+		final.Phase, final.Message = "Error", shorten(outputErr.Error())
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), reportTimeout)
 	defer cancel()
 	return code, errors.Join(runErr, outputErr, reporter.finish(ctx, final))
+}
+
+// runPausing runs the command between the pauses that its environment asks for.
+func runPausing(o options, task *Task, command []string, signals <-chan os.Signal) (code int, result *string, err error) {
+	dir := containerDir(o.dir, mainContainer)
+	running, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+	defer stop()
+	if !pause(running, PauseBeforeVariable, filepath.Join(dir, "before")) {
+		return exitSignalled + int(syscall.SIGTERM), nil, nil
+	}
+	code, result, err = runCommand(task, command, signals)
+	pause(running, PauseAfterVariable, filepath.Join(dir, "after"))
+	return code, result, err
 }
 
 // runCommand returns the command's exit code, and its result if the task asks for one.

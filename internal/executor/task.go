@@ -2,6 +2,7 @@ package executor
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"encoding/base64"
 	"encoding/json"
@@ -13,8 +14,13 @@ import (
 	"strings"
 )
 
+// TaskVersion is the format of the tasks that this build writes. It reads that one and all earlier ones.
+const TaskVersion = 2
+
 // Task is all that the controller tells an executor.
 type Task struct {
+	// Version is absent from tasks of version 1.
+	Version int `json:"version,omitempty"`
 	// Report is the metadata of the WorkflowTaskResult to store.
 	Report Metadata `json:"report"`
 	// CaptureResult asks for the command's standard output.
@@ -25,6 +31,8 @@ type Task struct {
 	GraceSeconds int64 `json:"graceSeconds,omitempty"`
 	// Script is a source too large for an annotation.
 	Script string `json:"script,omitempty"`
+	// Arguments are the arguments that are too large for Linux to pass, by their path under [ArgumentsDir].
+	Arguments map[string]string `json:"arguments,omitempty"`
 }
 
 // Metadata is the part of Kubernetes' object metadata that a report has.
@@ -61,6 +69,8 @@ const (
 	taskVariablePrefix = "SLUICE_TASK_"
 	// taskChunkBytes keeps each variable below the 128 KiB that Linux passes in one.
 	taskChunkBytes = 120 << 10
+	// taskBytes leaves room for the rest of the pod in the 1.5 MiB that etcd takes.
+	taskBytes = 1280 << 10
 )
 
 // Variable is an environment variable.
@@ -82,6 +92,9 @@ func (t *Task) Environment() ([]Variable, error) {
 			return nil, err
 		}
 		packed = zipped.Bytes()
+	}
+	if size := base64.StdEncoding.EncodedLen(len(packed)); size > taskBytes {
+		return nil, fmt.Errorf("the step's script, arguments and outputs take %d bytes in the pod once compressed; the limit is %d", size, taskBytes)
 	}
 	var variables []Variable
 	for chunk := range slices.Chunk(base64.StdEncoding.AppendEncode(nil, packed), taskChunkBytes) {
@@ -119,5 +132,14 @@ func unpack(text string) (*Task, error) {
 		}
 	}
 	task := new(Task)
-	return task, json.NewDecoder(reader).Decode(task)
+	err = json.NewDecoder(reader).Decode(task)
+	// A later format may also fail to decode, and its version is the better explanation.
+	return task, cmp.Or(checkVersion(task.Version), err)
+}
+
+func checkVersion(version int) error {
+	if version > TaskVersion {
+		return fmt.Errorf("the task has version %d, and this executor reads up to %d: use the executor image of the controller's release", version, TaskVersion)
+	}
+	return nil
 }

@@ -99,6 +99,18 @@ templates:
 	}
 }
 
+func TestALargeArgumentArrivesAsAFile(t *testing.T) {
+	e := outputsEnv(t)
+	name := e.Submit(`
+entrypoint: main
+automountServiceAccountToken: false
+templates:
+  - name: main
+    container: {image: busybox, command: [sh, -c, 'echo $0; wc -c < ${0#@}'], args: [` + strings.Repeat("x", 200_000) + `]}`)
+	e.WaitPhase(name, v1alpha1.WorkflowSucceeded)
+	assert.Equal(t, "@/tmp/argo_arg_2.txt\n200000\n", e.Logs(name))
+}
+
 func TestOutputFaultsSayWhatIsWrong(t *testing.T) {
 	e := outputsEnv(t)
 	require.NoError(t, e.CreateServiceAccount(t.Context(), e.Namespace, "powerless"))
@@ -109,6 +121,7 @@ func TestOutputFaultsSayWhatIsWrong(t *testing.T) {
 	}{
 		{"", "true", v1alpha1.NodeError, `output parameter "out": open /tmp/out: no such file`},
 		{"", "head -c 300000 /dev/zero > /tmp/out", v1alpha1.NodeError, "larger than the limit of 262144 bytes"},
+		{"", `head -c 250000 /dev/zero | tr '\0' '<' > /tmp/out`, v1alpha1.NodeError, "escaped as JSON; the limit is 1048576"},
 		{"", "exit 7", v1alpha1.NodeFailed, "exit code 7"},
 		{"", "exit 64", v1alpha1.NodeFailed, "exit code 64"},
 		{"serviceAccountName: powerless", "touch /tmp/out", v1alpha1.NodeError, "needs create and patch on workflowtaskresults"},

@@ -63,7 +63,8 @@ func Build(request Request, settings Settings) (*corev1.Pod, error) {
 	// Patches see the pod as its author wrote it. What follows them cannot be patched away.
 	steps := []func() error{
 		b.addContainers, b.addDeadline, b.applyPatches,
-		b.addVolumes, b.avoidHosts, b.addListedEntrypoint, b.checkArguments, b.addScript, b.addExecutor,
+		b.addVolumes, b.avoidHosts, b.addListedEntrypoint, b.moveLargeArguments, b.checkArguments,
+		b.addScript, b.addExecutor, b.shareProcesses, b.adaptToWindows,
 	}
 	for _, step := range steps {
 		if err := step(); err != nil {
@@ -80,6 +81,8 @@ type builder struct {
 	pod      *corev1.Pod
 	// initPatch is what the patches say of the executor's init container, or nil.
 	initPatch *corev1.Container
+	// largeArguments are the arguments that go into files, by their container's name and the file's path.
+	largeArguments map[string]string
 }
 
 // main returns the step's container, which is the pod's only one.

@@ -100,6 +100,7 @@ metadata:
     - {apiVersion: argoproj.io/v1alpha1, kind: Workflow, name: etl, uid: uid-1, controller: true, blockOwnerDeletion: true}
 spec:
   restartPolicy: Never
+  shareProcessNamespace: true
   containers:
     - name: main
       image: busybox
@@ -178,7 +179,7 @@ automountServiceAccountToken: true`,
 			r := request(t, spec, plain+c.template)
 			r.Boundary = parse[v1alpha1.Template](t, c.boundary)
 			got := build(t, r, Settings{}).Spec
-			got.Containers = nil
+			got.Containers, got.ShareProcessNamespace = nil, nil
 			assertYAML(t, workflowOnly+"restartPolicy: Never\ncontainers: null\n"+c.want, got)
 		})
 	}
@@ -221,19 +222,19 @@ func TestRefusals(t *testing.T) {
 	build(t, request(t, "", "container: {args: ["+long+"], env: [{name: A, value: "+long[2:]+"}]}"), Settings{})
 
 	for want, r := range map[string]Request{
-		`unknown field "metadata"`:                   request(t, "", plain, `{metadata: {finalizers: null}}`),
-		`unknown field "containers[0].resource"`:     request(t, "", plain, `{containers: [{name: main, resource: {}}]}`),
-		"podSpecPatch: json: cannot unmarshal":       request(t, "", plain, `{hostNetwork: sure}`),
-		`adds the container "proxy"`:                 request(t, "", plain, `{containers: [{name: proxy, image: x}]}`),
-		"must leave one container":                   request(t, "", plain, `{containers: [{name: main, $patch: delete}]}`),
-		"restartPolicy must be":                      request(t, "", plain, `{restartPolicy: Always}`),
-		"volume 'data' not found":                    request(t, "", `container: {volumeMounts: [{name: data, mountPath: /d}]}`),
-		"activeDeadlineSeconds: must be":             request(t, "", plain+"activeDeadlineSeconds: soon"),
-		`container "main": args[1] has 131072 bytes`: request(t, "", "container: {args: [a, x"+long+"]}"),
-		`container "prep": env A has 131070 bytes`:   request(t, "", plain+"initContainers: [{name: prep, env: [{name: A, value: "+long[1:]+"}]}]"),
-		"command[0] holds a NUL":                     request(t, "", `container: {command: ["a\0"]}`),
-		"executor.serviceAccountName must not be":    request(t, "automountServiceAccountToken: false", withOutput),
-		"neither a container nor a script":           request(t, "", "suspend: {}"),
+		`unknown field "metadata"`:                      request(t, "", plain, `{metadata: {finalizers: null}}`),
+		`unknown field "containers[0].resource"`:        request(t, "", plain, `{containers: [{name: main, resource: {}}]}`),
+		"podSpecPatch: json: cannot unmarshal":          request(t, "", plain, `{hostNetwork: sure}`),
+		`adds the container "proxy"`:                    request(t, "", plain, `{containers: [{name: proxy, image: x}]}`),
+		"must leave one container":                      request(t, "", plain, `{containers: [{name: main, $patch: delete}]}`),
+		"restartPolicy must be":                         request(t, "", plain, `{restartPolicy: Always}`),
+		"volume 'data' not found":                       request(t, "", `container: {volumeMounts: [{name: data, mountPath: /d}]}`),
+		"activeDeadlineSeconds: must be":                request(t, "", plain+"activeDeadlineSeconds: soon"),
+		`container "main": command[1] has 131072 bytes`: request(t, "", "container: {command: [a, x"+long+"]}"),
+		`container "prep": env A has 131070 bytes`:      request(t, "", plain+"initContainers: [{name: prep, env: [{name: A, value: "+long[1:]+"}]}]"),
+		"command[0] holds a NUL":                        request(t, "", `container: {command: ["a\0"]}`),
+		"executor.serviceAccountName must not be":       request(t, "automountServiceAccountToken: false", withOutput),
+		"neither a container nor a script":              request(t, "", "suspend: {}"),
 	} {
 		_, err := Build(r, Settings{})
 		assert.ErrorContains(t, err, want)
@@ -316,6 +317,7 @@ func TestTheExecutorsTask(t *testing.T) {
 	r.CaptureResult = true
 	pod := build(t, r, Settings{InstanceID: "blue", ExecutorImage: "flag", Executor: &corev1.Container{Image: "config", ImagePullPolicy: "Never"}})
 	assertYAML(t, `
+version: 2
 report:
   name: `+r.Node.ID+`
   namespace: team

@@ -2,7 +2,6 @@ package podspec
 
 import (
 	"fmt"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,8 +15,7 @@ import (
 
 const (
 	progressVariable = "ARGO_PROGRESS_FILE"
-	// argumentBytes is the longest argument, or NAME=value, that Linux passes to a program.
-	argumentBytes = 128<<10 - 1
+	linuxNullDevice  = "/dev/null"
 )
 
 func (b *builder) addContainers() error {
@@ -61,7 +59,7 @@ func mounts(container *corev1.Container, path string) bool {
 
 // environment returns the variables that Argo gives a step.
 func (b *builder) environment(container string) []corev1.EnvVar {
-	progress := os.DevNull // A program that writes its progress must not fail because nothing reads it.
+	progress := linuxNullDevice // A program that writes its progress must not fail because nothing reads it.
 	if container == v1alpha1.MainContainerName && b.reports() {
 		progress = progressPath
 	}
@@ -119,37 +117,4 @@ func literal(words []string) []string {
 		escaped = append(escaped, strings.ReplaceAll(word, "$", "$$"))
 	}
 	return escaped
-}
-
-// checkArguments refuses what the kernel would. On a node, the error would name neither the field nor the cause.
-func (b *builder) checkArguments() error {
-	for container := range allContainers(b.pod) {
-		for i, word := range container.Command {
-			if err := checkArgument(word, 0); err != nil {
-				return fmt.Errorf("container %q: command[%d] %w", container.Name, i, err)
-			}
-		}
-		for i, word := range container.Args {
-			if err := checkArgument(word, 0); err != nil {
-				return fmt.Errorf("container %q: args[%d] %w", container.Name, i, err)
-			}
-		}
-		for _, variable := range container.Env {
-			if err := checkArgument(variable.Value, len(variable.Name)+len("=")); err != nil {
-				return fmt.Errorf("container %q: env %s %w", container.Name, variable.Name, err)
-			}
-		}
-	}
-	return nil
-}
-
-func checkArgument(text string, overhead int) error {
-	const advice = "put the value in a script's source or in a file"
-	if room := argumentBytes - overhead; len(text) > room {
-		return fmt.Errorf("has %d bytes, and Linux passes at most %d; %s", len(text), room, advice)
-	}
-	if strings.IndexByte(text, 0) >= 0 {
-		return fmt.Errorf("holds a NUL byte, which Linux cannot pass; %s", advice)
-	}
-	return nil
 }

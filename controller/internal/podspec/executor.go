@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -37,11 +38,36 @@ func ExecutorError(state *corev1.ContainerStateTerminated) (message string, ok b
 	return strings.CutPrefix(state.Message, executor.MessagePrefix)
 }
 
-// addExecutor adds the init container that installs the executor, if the step has outputs or a large script.
+// executorReason says why the step needs the executor, and is empty if it does not.
+func (b *builder) executorReason() string {
+	switch {
+	case b.reports():
+		return "its result, output parameters or progress"
+	case pauses(b.main()):
+		return executor.PauseBeforeVariable + " or " + executor.PauseAfterVariable
+	case b.largeScript() != "":
+		return "a script too large for an annotation"
+	case len(b.largeArguments) > 0:
+		return "an argument above 128 KiB"
+	}
+	return ""
+}
+
+// pauses reports whether a container may ask to be paused for debugging.
+func pauses(container *corev1.Container) bool {
+	return slices.ContainsFunc(container.Env, func(v corev1.EnvVar) bool {
+		return (v.Name == executor.PauseBeforeVariable || v.Name == executor.PauseAfterVariable) && (v.Value == "true" || v.ValueFrom != nil)
+	})
+}
+
+// addExecutor adds the init container that installs the executor and its files, if the step needs any of them.
 func (b *builder) addExecutor() error {
-	script := b.largeScript()
-	if !b.reports() && script == "" {
+	reason, script := b.executorReason(), b.largeScript()
+	if reason == "" {
 		return nil
+	}
+	if runsOnWindows(&b.pod.Spec) {
+		return fmt.Errorf("the step runs on Windows and needs the executor for %s, but the executor runs only on Linux", reason)
 	}
 	installer, err := b.installer()
 	if err != nil {
@@ -60,8 +86,13 @@ func (b *builder) addExecutor() error {
 		installer.Command = append(installer.Command, "--script", scriptPath)
 		b.mount(emptyDir(scriptVolume), scriptDir, installer, b.main())
 	}
+	wraps := b.reports() || pauses(b.main())
+	if len(b.largeArguments) > 0 || pauses(b.main()) {
+		installer.Command = append(installer.Command, "--task-version", strconv.Itoa(executor.TaskVersion))
+	}
+	b.mountLargeArguments()
 	b.pod.Spec.InitContainers = slices.Insert(b.pod.Spec.InitContainers, 0, *installer)
-	if !b.reports() {
+	if !wraps {
 		return nil
 	}
 	return b.wrapCommand()
@@ -124,6 +155,7 @@ func computeOnly(resources corev1.ResourceList) corev1.ResourceList {
 
 func (b *builder) task(script string) *executor.Task {
 	task := &executor.Task{
+		Version: executor.TaskVersion,
 		Report: executor.Metadata{
 			Name:      b.Node.ID,
 			Namespace: b.Workflow.Namespace,
@@ -136,6 +168,7 @@ func (b *builder) task(script string) *executor.Task {
 		CaptureResult: b.CaptureResult,
 		GraceSeconds:  ptr.Deref(b.pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds),
 		Script:        script,
+		Arguments:     b.largeArguments,
 	}
 	setIf(task.Report.Labels, v1alpha1.LabelInstanceID, b.settings.InstanceID, b.settings.InstanceID != "")
 	for _, output := range b.Template.Outputs.Parameters {
@@ -151,7 +184,9 @@ func (b *builder) task(script string) *executor.Task {
 // wrapCommand puts the executor in front of the main container's command.
 func (b *builder) wrapCommand() error {
 	main, credentials := b.main(), podTokenDir
-	if account := b.executorAccount(); account != "" {
+	if account := b.executorAccount(); !b.reports() {
+		credentials = ""
+	} else if account != "" {
 		credentials = executorTokenDir
 		secret := &corev1.SecretVolumeSource{SecretName: account + tokenSecretSuffix}
 		b.mount(corev1.Volume{Name: executorTokenVolume, VolumeSource: corev1.VolumeSource{Secret: secret}}, credentials, main)
@@ -167,7 +202,11 @@ func (b *builder) wrapCommand() error {
 	return nil
 }
 
+func isWrapped(container *corev1.Container) bool {
+	return len(container.Command) > 0 && container.Command[0] == executorPath
+}
+
 // lacksCommand reports whether the executor wraps a container that names no command.
 func lacksCommand(main *corev1.Container) bool {
-	return len(main.Command) > 0 && main.Command[0] == executorPath && slices.Index(main.Command, "--") == len(main.Command)-1
+	return isWrapped(main) && slices.Index(main.Command, "--") == len(main.Command)-1
 }

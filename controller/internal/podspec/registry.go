@@ -20,39 +20,65 @@ import (
 )
 
 // lookUpImage reads an image's entrypoint from its registry. Like the kubelet, it tries each pull secret in turn.
-func (r *Resolver) lookUpImage(ctx context.Context, pod *corev1.Pod) (Image, error) {
-	reference, err := name.ParseReference(pod.Spec.Containers[0].Image)
+// The controller's own login comes last, so that a public image costs no request to a cloud.
+func (r *Resolver) lookUpImage(ctx context.Context, pod *corev1.Pod, imageName string) (Image, error) {
+	reference, err := name.ParseReference(imageName)
 	if err != nil {
 		return Image{}, fmt.Errorf("%w: %w", ErrUnresolvable, err)
 	}
 	// A public image needs no secret, so one that cannot be read matters only if the registry refuses.
 	logins, secretErr := r.logins(ctx, pod, reference.Context())
-	var failures []error
+	var refusal error
 	for _, login := range append(logins, authn.Anonymous) {
-		image, err := fetchImage(ctx, reference, login, pod.Spec.NodeSelector[corev1.LabelArchStable])
-		if err == nil {
-			return image, nil
-		}
+		image, err := fetchImage(ctx, reference, login, architecture(pod))
 		if !refusedByRegistry(err) {
-			return Image{}, err
+			return image, err
 		}
-		failures = append(failures, err)
+		refusal = cmp.Or(refusal, err)
 	}
-	if secretErr != nil {
-		return Image{}, fmt.Errorf("%w; a pull secret could not be used: %w", failures[0], secretErr)
+	own, ownErr := r.ownLogin(ctx, reference.Context())
+	if ownErr == nil && own != authn.Anonymous {
+		image, err := fetchImage(ctx, reference, own, architecture(pod))
+		if !refusedByRegistry(err) {
+			return image, err
+		}
+		refusal = err
 	}
-	return Image{}, fmt.Errorf("%w: %w", ErrUnresolvable, failures[0])
+	switch {
+	case secretErr != nil:
+		return Image{}, fmt.Errorf("%w; a pull secret could not be used: %w", refusal, secretErr)
+	case ownErr != nil:
+		return Image{}, fmt.Errorf("%w; %w", refusal, ownErr)
+	}
+	return Image{}, fmt.Errorf("%w: %w", ErrUnresolvable, refusal)
+}
+
+func (r *Resolver) ownLogin(ctx context.Context, repository name.Repository) (authn.Authenticator, error) {
+	if r.Keychain == nil {
+		return authn.Anonymous, nil
+	}
+	return authn.Resolve(ctx, r.Keychain, repository)
+}
+
+func architecture(pod *corev1.Pod) string {
+	return cmp.Or(pod.Spec.NodeSelector[corev1.LabelArchStable], runtime.GOARCH)
 }
 
 func refusedByRegistry(err error) bool {
+	return answeredWith(err, http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound)
+}
+
+func rateLimited(err error) bool { return answeredWith(err, http.StatusTooManyRequests) }
+
+func answeredWith(err error, statuses ...int) bool {
 	refusal, ok := errors.AsType[*transport.Error](err)
-	return ok && slices.Contains([]int{http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound}, refusal.StatusCode)
+	return ok && slices.Contains(statuses, refusal.StatusCode)
 }
 
 func fetchImage(ctx context.Context, reference name.Reference, login authn.Authenticator, architecture string) (Image, error) {
 	descriptor, err := remote.Get(reference, remote.WithContext(ctx), remote.WithAuth(login),
 		remote.WithRetryBackoff(remote.Backoff{Steps: 1}), // The controller retries, without holding a worker.
-		remote.WithPlatform(v1.Platform{OS: "linux", Architecture: cmp.Or(architecture, runtime.GOARCH)}))
+		remote.WithPlatform(v1.Platform{OS: "linux", Architecture: architecture}))
 	if err != nil {
 		return Image{}, err
 	}

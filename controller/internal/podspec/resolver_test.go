@@ -1,6 +1,7 @@
 package podspec
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -11,6 +12,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
@@ -24,6 +26,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
+	clocktesting "k8s.io/utils/clock/testing"
 
 	"sluice.dev/sluice/internal/limits"
 	"sluice.dev/sluice/internal/localcluster/clustertest"
@@ -33,7 +36,10 @@ import (
 type privateRegistry struct {
 	host      string
 	manifests atomic.Int32
-	down      atomic.Bool
+	digest    string
+	// failure is the status with which every request is answered, if it is not zero.
+	failure atomic.Int32
+	failed  atomic.Int32
 }
 
 func startRegistry(t *testing.T) *privateRegistry {
@@ -42,8 +48,9 @@ func startRegistry(t *testing.T) *privateRegistry {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		_, password, _ := request.BasicAuth()
 		switch {
-		case r.down.Load():
-			w.WriteHeader(http.StatusServiceUnavailable)
+		case r.failure.Load() != 0:
+			r.failed.Add(1)
+			w.WriteHeader(int(r.failure.Load()))
 		case password != "right":
 			w.Header().Set("WWW-Authenticate", `Basic realm="test"`)
 			w.WriteHeader(http.StatusUnauthorized)
@@ -61,8 +68,21 @@ func startRegistry(t *testing.T) *privateRegistry {
 	tag, err := name.NewTag(r.host + "/tool")
 	require.NoError(t, err)
 	require.NoError(t, remote.Write(tag, image, remote.WithAuth(&authn.Basic{Username: "u", Password: "right"})))
+	digest, err := image.Digest()
+	require.NoError(t, err)
+	r.digest = digest.String()
 	r.manifests.Store(0)
 	return r
+}
+
+type countingKeychain struct {
+	asked int
+	err   error
+}
+
+func (k *countingKeychain) Resolve(authn.Resource) (authn.Authenticator, error) {
+	k.asked++
+	return &authn.Basic{Username: "u", Password: "right"}, k.err
 }
 
 func TestResolver(t *testing.T) {
@@ -118,8 +138,47 @@ func TestResolver(t *testing.T) {
 		assert.Equal(t, "its-token", findVolume(p.Spec.Volumes, executorTokenVolume).Secret.SecretName)
 		assert.ErrorIs(t, resolver.Resolve(t.Context(), pod("serviceAccountName: puller\nexecutor: {serviceAccountName: nobody}", "tool")), ErrUnresolvable)
 	})
+	t.Run("the controller's own login comes last", func(t *testing.T) {
+		keychain, resolver := &countingKeychain{}, NewResolver(cluster.Kube.CoreV1())
+		resolver.Keychain = keychain
+		require.NoError(t, resolver.Resolve(t.Context(), pod("serviceAccountName: puller", "tool")))
+		assert.Zero(t, keychain.asked)
+		require.NoError(t, resolver.Resolve(t.Context(), pod("", "tool")))
+		assert.ErrorIs(t, resolver.Resolve(t.Context(), pod("", "missing")), ErrUnresolvable)
+		keychain.err = errors.New("no identity")
+		err := resolver.Resolve(t.Context(), pod("", "other"))
+		assert.ErrorContains(t, err, "no identity")
+		assert.NotErrorIs(t, err, ErrUnresolvable)
+	})
+	t.Run("a rate limit", func(t *testing.T) {
+		now, resolver := clocktesting.NewFakeClock(time.Now()), NewResolver(cluster.Kube.CoreV1())
+		resolver.images.clock = now
+		resolve := func(image string) error {
+			return resolver.Resolve(t.Context(), pod("serviceAccountName: puller", image))
+		}
+		require.NoError(t, errors.Join(resolve("tool"), resolve("tool@"+images.digest)))
+		images.failure.Store(http.StatusTooManyRequests)
+		now.Step(24 * time.Hour)
+
+		require.NoError(t, resolve("tool@"+images.digest))
+		assert.Zero(t, images.failed.Load(), "a digest was asked for again")
+		require.NoError(t, resolve("tool"), "the earlier entrypoint stands")
+		assert.NotZero(t, images.failed.Load(), "a tag was not asked for again")
+
+		err := resolve("tool:new")
+		assert.ErrorContains(t, err, "429")
+		assert.NotErrorIs(t, err, ErrUnresolvable)
+		images.failed.Store(0)
+		now.Step(rateLimitLifetime / 2)
+		assert.Equal(t, err, resolve("tool:new"))
+		assert.Zero(t, images.failed.Load(), "a retry did not back off")
+
+		images.failure.Store(http.StatusForbidden)
+		now.Step(answerLifetime)
+		assert.ErrorIs(t, resolve("tool"), ErrUnresolvable, "a refusal ends the earlier entrypoint")
+	})
 	t.Run("an outage is not final", func(t *testing.T) {
-		images.down.Store(true)
+		images.failure.Store(http.StatusServiceUnavailable)
 		err := resolver.Resolve(t.Context(), pod("imagePullSecrets: [{name: good}]", "tool"))
 		assert.ErrorContains(t, err, "503")
 		assert.NotErrorIs(t, err, ErrUnresolvable)
