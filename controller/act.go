@@ -112,7 +112,7 @@ func (p *pass) followRefusals() {
 func (p *pass) replaceRivals(plan engine.Plan) error {
 	var errs []error
 	for _, replacement := range plan.Replace {
-		for _, holder := range p.locks.Replace(plan.Workflow.UID, replacement) {
+		for _, holder := range p.locks.Replace(plan.Workflow.UID, replacement.Node, replacement.Holders) {
 			errs = append(errs, p.stopHolder(cache.NewObjectName(holder.Namespace, holder.Name), types.UID(holder.UID)))
 		}
 	}

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/term"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"sluice.dev/sluice/internal/lockview"
+	"sluice.dev/sluice/cmd/sluice/internal/lockview"
 )
 
 // overviewRows is how many holders and waiters of each lock are shown unless a lock is named.

@@ -18,7 +18,7 @@ func Example() {
 		for _, configMap := range effects.Watch {
 			ledger.SetLimits(configMap, semaphore.ReadLimits(map[string]string{"database": "0"}, nil))
 		}
-		// A controller writes ledger.Requests(name) to the workflow's status here.
+		// A controller writes ledger.PrepareWrite(name) to the workflow's status here.
 		ledger.Settle(name, true)
 	}
 	fmt.Println(ledger.Standing("a", "").Message)
@@ -28,7 +28,7 @@ func Example() {
 		fmt.Println(woken.Name, "granted:", ledger.Standing(woken.UID, "").Granted)
 	}
 	// Output:
-	// Waiting for ci/ConfigMap/limits/database lock. Lock status: 0/0
+	// Waiting for ci/ConfigMap/limits/database lock.
 	// a granted: true
 	// b granted: true
 }

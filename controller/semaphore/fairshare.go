@@ -39,7 +39,7 @@ type turn struct {
 func (k *lock) isFair() bool { return k.fair != FairShare{} }
 
 func (l *Ledger) share(k *lock, w *Workflow) *share {
-	group := k.fair.group(w)
+	group := k.fair.Group(w)
 	s := k.shares[group]
 	if s == nil {
 		s = &share{group: group, served: l.tick()}
@@ -92,7 +92,7 @@ func groupsKey(needs []need, w *workflow) string {
 	var parts []string
 	for _, n := range needs {
 		if n.lock.isFair() {
-			parts = append(parts, string(n.lock.name)+strconv.Quote(n.lock.fair.group(&w.Workflow)))
+			parts = append(parts, string(n.lock.name)+strconv.Quote(n.lock.fair.Group(&w.Workflow)))
 		}
 	}
 	slices.Sort(parts)

@@ -194,7 +194,7 @@ func (l *Ledger) mark(n *line) {
 		l.countEarmark(n, i, e, 1)
 	}
 	l.admission.track(n, true)
-	if b := n.front.batch; !b.notice.busy {
+	if b := n.front.batch; !b.notice.busy() {
 		l.call.unnoticed = append(l.call.unnoticed, b)
 	}
 }

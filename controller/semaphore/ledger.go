@@ -201,7 +201,7 @@ func (l *Ledger) reorder(w *workflow, identity Workflow) {
 			continue
 		}
 		for _, n := range r.needs {
-			if fair := n.lock.fair; fair.group(&w.Workflow) != fair.group(&identity) {
+			if fair := n.lock.fair; fair.Group(&w.Workflow) != fair.Group(&identity) {
 				l.charge(n.lock, &w.Workflow, -n.weight)
 				l.charge(n.lock, &identity, n.weight)
 			}

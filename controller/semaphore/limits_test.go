@@ -45,7 +45,7 @@ func TestAConfigMapIsWatchedWhileItIsInUse(t *testing.T) {
 	ledger.SetLimits(limitsMap, limits)
 	_, effects := ledger.Propose(workflow, demand)
 	assert.Equal(t, []semaphore.ConfigMap{limitsMap}, effects.Watch)
-	assert.Equal(t, semaphore.Standing{BlockedBy: shared.Lock}, ledger.Standing("a", ""), "a limit from before the watch is not trusted")
+	assert.Equal(t, semaphore.Standing{Reason: semaphore.ReasonLimitPending, BlockedBy: shared.Lock}, ledger.Standing("a", ""), "a limit from before the watch is not trusted")
 
 	assert.Equal(t, semaphore.Effects{Wake: []semaphore.Ref{{UID: "a"}}}, ledger.SetLimits(limitsMap, limits))
 	assert.Empty(t, ledger.Settle("a", true).Granted, "the write on its way did not record the grant")

@@ -14,7 +14,7 @@ const unlimited = math.MaxInt / 2
 type lock struct {
 	name  Name
 	limit limit
-	// busyMessage is shared by all who wait under this limit.
+	// busyMessage is shared by all who wait.
 	busyMessage string
 	// users counts the batches and the holders.
 	users int
@@ -49,10 +49,6 @@ func (k *lock) slots() int {
 		return unlimited
 	}
 	return k.limit.slots
-}
-
-func (k *lock) setLimit(next limit) {
-	k.limit, k.busyMessage = next, ""
 }
 
 // need is a claim whose lock has been looked up.
@@ -112,7 +108,7 @@ func (l *Ledger) resize(k *lock, next limit) {
 	if previous.state != limitUnknown && next.state != limitUnknown && previous.String() != next.String() {
 		l.call.effects.Resized = append(l.call.effects.Resized, Resize{Lock: k.name, From: previous.String(), To: next.String()})
 	}
-	k.setLimit(next)
+	k.limit = next
 	l.touch(k)
 	l.nesting.changed = true
 	for n := range k.lines {
@@ -182,10 +178,11 @@ func (l *Ledger) discardLock(k *lock) {
 	}
 }
 
-// busy is what a waiter is told when the lock has no room. The text is Argo's.
+// busy is what a waiter is told when the lock has no room. The text is Argo's, without the count of
+// slots, which would go stale.
 func (k *lock) busy() notice {
 	if k.busyMessage == "" {
-		k.busyMessage = fmt.Sprintf("Waiting for %s lock. Lock status: 0/%d", k.name, k.limit.slots)
+		k.busyMessage = fmt.Sprintf("Waiting for %s lock.", k.name)
 	}
-	return notice{lock: k, busy: true, message: k.busyMessage}
+	return notice{lock: k, reason: ReasonBusy, message: k.busyMessage}
 }

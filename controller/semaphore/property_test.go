@@ -210,7 +210,7 @@ func (w *world) propose(c *client, demand semaphore.Demand) {
 		changed, effects := w.ledger.Propose(c.Workflow, demand)
 		w.model.propose(c.Workflow, demand)
 		c.inFlight = &record{admitted: w.ledger.Admitted(c.UID)}
-		c.inFlight.held, c.inFlight.waiting = w.ledger.Requests(c.UID)
+		c.inFlight.held, c.inFlight.waiting = w.ledger.PrepareWrite(c.UID)
 		if changed {
 			effects.Wake = append(effects.Wake, semaphore.Ref{UID: c.UID})
 		}

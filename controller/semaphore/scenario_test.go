@@ -151,7 +151,7 @@ func (s *scenario) write(a *actor) {
 	_, effects := s.ledger.Propose(a.Workflow, a.demand)
 	s.follow(effects)
 	if !a.paused {
-		a.stored.held, a.stored.waiting = s.ledger.Requests(a.UID)
+		a.stored.held, a.stored.waiting = s.ledger.PrepareWrite(a.UID)
 		effects = s.ledger.Settle(a.UID, true)
 		a.stored.admitted = s.ledger.Admitted(a.UID)
 		s.follow(effects)

@@ -5,34 +5,17 @@ import (
 	"slices"
 )
 
-// MessagePostponed is what work that waits for parallelism is told. The text is Argo's.
-const MessagePostponed = "Workflow processing has been postponed because too many workflows are already running"
-
-// Standing is the state of one request. It is zero for a request that the ledger has not been told of.
-type Standing struct {
-	Granted bool
-	// BlockedBy is the first lock that the request could not have. It is empty if only a place is lacking.
-	BlockedBy Name
-	// Busy means that BlockedBy has a readable limit and no room, which is when lock policies apply.
-	Busy bool
-	// Message tells the user what the request waits for. It does not follow the queue's moves, so that a waiter
-	// is written once. It is empty while a limit is not known yet.
-	Message string
-	// Deadlock names the locks of a wait that can never end, if this is one.
-	Deadlock string
-	// ReplacedBy names the newer workflow that takes this waiter's place, if one does.
-	ReplacedBy string
-}
-
 // notice is what a waiter is told.
 type notice struct {
 	lock    *lock
-	busy    bool
+	reason  Reason
 	message string
 }
 
+func (n notice) busy() bool { return n.reason == ReasonBusy }
+
 func (n notice) standing() Standing {
-	standing := Standing{Busy: n.busy, Message: n.message}
+	standing := Standing{Reason: n.reason, Busy: n.busy(), Message: n.message}
 	if n.lock != nil {
 		standing.BlockedBy = n.lock.name
 	}
@@ -41,12 +24,35 @@ func (n notice) standing() Standing {
 
 // Standing returns the state of a node's request, or of the workflow's own for an empty node.
 func (l *Ledger) Standing(uid, node string) Standing {
-	r := l.find(uid, node)
+	return l.find(uid, node).standing()
+}
+
+// Standings returns a copy of a workflow's admission and of the state of each of its requests.
+func (l *Ledger) Standings(uid string) Standings {
+	w := l.workflows[uid]
+	if w == nil {
+		return Standings{}
+	}
+	all := Standings{Admitted: w.place != placeNone}
+	if len(w.requests) > 0 {
+		all.ByNode = make(map[string]*Standing, len(w.requests))
+	}
+	var shared *Standing
+	for _, r := range w.requests {
+		if standing := r.standing(); shared == nil || standing != *shared {
+			shared = new(standing)
+		}
+		all.ByNode[r.Node] = shared
+	}
+	return all
+}
+
+func (r *request) standing() Standing {
 	switch {
 	case r == nil || r.state == releasing:
 		return Standing{}
 	case r.state == replaced:
-		return Standing{ReplacedBy: r.replacedBy.Name, Message: "Replaced by workflow " + r.replacedBy.Name}
+		return Standing{Reason: ReasonReplaced, ReplacedBy: r.replacedBy.Name, Message: "Replaced by workflow " + r.replacedBy.Name}
 	case r.state == waiting:
 		standing := r.batch.notice.standing()
 		standing.Deadlock = r.batch.deadlock
@@ -64,14 +70,26 @@ func (l *Ledger) Held(uid, node string) []Claim {
 	return nil
 }
 
-// Requests returns what a workflow's next write must record, in order of arrival. A grant that was made
-// since the last proposal becomes part of that proposal.
-func (l *Ledger) Requests(uid string) (granted, waiters []Request) {
+// PrepareWrite returns what a workflow's next write must record, as [Ledger.RequestsOf] does, and adds the grants
+// made since the last proposal to that proposal, so that [Ledger.Settle] covers them.
+func (l *Ledger) PrepareWrite(uid string) (granted, waiters []Request) {
+	if w := l.workflows[uid]; w != nil {
+		w.markProposed()
+	}
+	return l.RequestsOf(uid)
+}
+
+// Requests is the former name of [Ledger.PrepareWrite].
+//
+// Deprecated: It changes the ledger. Use [Ledger.PrepareWrite] before a write, and [Ledger.RequestsOf] to look.
+func (l *Ledger) Requests(uid string) (granted, waiters []Request) { return l.PrepareWrite(uid) }
+
+// RequestsOf returns what a workflow has been granted and what it waits for, in order of arrival.
+func (l *Ledger) RequestsOf(uid string) (granted, waiters []Request) {
 	w := l.workflows[uid]
 	if w == nil {
 		return nil, nil
 	}
-	w.markProposed()
 	granted = slices.Grow(granted, w.granted)
 	waiters = slices.Grow(waiters, len(w.requests)-w.granted)
 	for _, r := range w.requests {
@@ -95,7 +113,7 @@ func (l *Ledger) renotice(b *batch) bool {
 		return false
 	}
 	next := l.currentNotice(b.head)
-	if next == b.notice || b.notice.busy && (next.busy || next.lock == nil) {
+	if next == b.notice || b.notice.busy() && (next.busy() || next.lock == nil) {
 		return false
 	}
 	b.notice = next
@@ -115,7 +133,7 @@ func (l *Ledger) currentNotice(r *request) notice {
 	}
 	switch {
 	case !l.admission.admits(n.gate):
-		return notice{message: MessagePostponed}
+		return notice{reason: ReasonParallelism, message: MessagePostponed}
 	case l.open:
 		return n.needs[0].lock.busy()
 	default:
@@ -128,9 +146,9 @@ func obstacleTo(needs []need) notice {
 	var first notice
 	for _, n := range needs {
 		if n.lock.limit.state == limitUnknown {
-			return notice{lock: n.lock}
+			return notice{lock: n.lock, reason: ReasonLimitPending}
 		}
-		if found := n.obstacle(); first.lock == nil || first.busy && found.lock != nil && !found.busy {
+		if found := n.obstacle(); first.lock == nil || first.busy() && found.lock != nil && !found.busy() {
 			first = found
 		}
 	}
@@ -142,11 +160,15 @@ func (n need) obstacle() notice {
 	switch {
 	case k.limit.state == limitBroken || k.limit.state == limitAbsent && !n.optional:
 		configMap, _, _ := k.name.Source()
-		return notice{lock: k, message: fmt.Sprintf("Waiting for %s lock. ConfigMap %s %s", k.name, configMap, k.limit.problem)}
+		reason := ReasonLimitUnreadable
+		if k.limit.state == limitAbsent {
+			reason = ReasonLimitMissing
+		}
+		return notice{lock: k, reason: reason, message: fmt.Sprintf("Waiting for %s lock. ConfigMap %s %s", k.name, configMap, k.limit.problem)}
 	case k.slots() == 0:
 		return k.busy()
 	case n.weight > k.slots():
-		return notice{lock: k, message: fmt.Sprintf("Waiting for %s lock. It needs %d slots, but the limit is %d", k.name, n.weight, k.slots())}
+		return notice{lock: k, reason: ReasonWeightAboveLimit, message: fmt.Sprintf("Waiting for %s lock. It needs %d slots, but the limit is %d", k.name, n.weight, k.slots())}
 	default:
 		return notice{}
 	}

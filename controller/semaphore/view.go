@@ -88,7 +88,7 @@ func (k *lock) entry(r *request, needs []need, standing Standing) Entry {
 	w := r.workflow
 	return Entry{
 		Workflow: w.ref(), Node: r.Node, Priority: w.Priority, Weight: weightOn(needs, k),
-		Since: r.Since, Share: k.fair.group(&w.Workflow), Standing: standing,
+		Since: r.Since, Share: k.fair.Group(&w.Workflow), Standing: standing,
 	}
 }
 
@@ -119,7 +119,7 @@ func (k *lock) interleave(ranked []*request) {
 	positions := make(map[*request]position, len(ranked))
 	taken := map[*share]int{}
 	for _, r := range ranked {
-		s := k.shares[k.fair.group(&r.workflow.Workflow)]
+		s := k.shares[k.fair.Group(&r.workflow.Workflow)]
 		if r.batch.line.front == r {
 			positions[r] = position{used: -1}
 			continue

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"sluice.dev/sluice/controller/semaphore"
+	"sluice.dev/sluice/internal/lock"
 )
 
 // Prefix starts the key of each of Sluice's own annotations.
@@ -47,7 +47,7 @@ func Known(place Place) []string {
 	case OnTemplate:
 		return slices.Clone(policyAnnotations)
 	default:
-		return []string{semaphore.AnnotationDefaultLimit, semaphore.AnnotationFairShare}
+		return []string{lock.AnnotationDefaultLimit, lock.AnnotationFairShare}
 	}
 }
 
@@ -70,10 +70,10 @@ func checkAnnotation(place Place, key, text string) (err error) {
 	switch {
 	case !slices.Contains(Known(place), key):
 		err = misplaced(place, key)
-	case key == semaphore.AnnotationDefaultLimit:
-		_, err = semaphore.ParseLimit(text)
-	case key == semaphore.AnnotationFairShare:
-		_, err = semaphore.ParseFairShare(text)
+	case key == lock.AnnotationDefaultLimit:
+		_, err = lock.ParseLimit(text)
+	case key == lock.AnnotationFairShare:
+		_, err = lock.ParseFairShare(text)
 	case place != OnTemplate || !hasTag(text):
 		err = new(settings).set(key, text)
 	}

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"sluice.dev/sluice/api/v1alpha1"
-	"sluice.dev/sluice/controller/semaphore"
+	"sluice.dev/sluice/internal/lock"
 )
 
 const (
@@ -24,7 +24,7 @@ const (
 // Spec is what to take, and how.
 type Spec struct {
 	// Claims lists the semaphores, then the mutexes. It is empty if there is nothing to take.
-	Claims []semaphore.Claim
+	Claims []lock.Claim
 	Policy
 }
 
@@ -80,7 +80,7 @@ func Check(namespace string, sync *v1alpha1.Synchronization) []Problem {
 type claimReader struct {
 	namespace string
 	allowTags bool
-	claims    []semaphore.Claim
+	claims    []lock.Claim
 	problems  []Problem
 }
 
@@ -113,8 +113,8 @@ func (r *claimReader) semaphore(field string, ref v1alpha1.SemaphoreRef) {
 	default:
 		r.checkName(field+".configMapKeyRef.name", source.Name, validation.IsDNS1123Subdomain)
 		r.checkName(field+".configMapKeyRef.key", source.Key, validation.IsConfigMapKey)
-		name := semaphore.SemaphoreName(r.namespaceOf(field, ref.Namespace), source.Name, source.Key)
-		r.add(field, semaphore.Claim{Lock: name, Weight: 1, Optional: source.Optional != nil && *source.Optional})
+		name := lock.SemaphoreName(r.namespaceOf(field, ref.Namespace), source.Name, source.Key)
+		r.add(field, lock.Claim{Lock: name, Weight: 1, Optional: source.Optional != nil && *source.Optional})
 	}
 }
 
@@ -129,7 +129,7 @@ func (r *claimReader) mutex(field string, mutex v1alpha1.Mutex) {
 		}
 		return nil
 	})
-	r.add(field, semaphore.Claim{Lock: semaphore.MutexName(r.namespaceOf(field, mutex.Namespace), mutex.Name), Weight: 1})
+	r.add(field, lock.Claim{Lock: lock.MutexName(r.namespaceOf(field, mutex.Namespace), mutex.Name), Weight: 1})
 }
 
 func (r *claimReader) namespaceOf(field, namespace string) string {
@@ -148,8 +148,8 @@ func (r *claimReader) checkName(field, name string, faults func(string) []string
 	}
 }
 
-func (r *claimReader) add(field string, claim semaphore.Claim) {
-	if slices.ContainsFunc(r.claims, func(other semaphore.Claim) bool { return other.Lock == claim.Lock }) {
+func (r *claimReader) add(field string, claim lock.Claim) {
+	if slices.ContainsFunc(r.claims, func(other lock.Claim) bool { return other.Lock == claim.Lock }) {
 		r.refuse(field, fmt.Sprintf("lock %.200q is listed twice", claim.Lock.Short()))
 		return
 	}
@@ -173,7 +173,7 @@ func parseWeights(text string) (weights, error) {
 			name, number = "", entry
 		}
 		name = strings.TrimSpace(name)
-		weight, err := semaphore.ParseLimit(number)
+		weight, err := lock.ParseLimit(number)
 		if err != nil || weight == 0 || named && name == "" {
 			return nil, fmt.Errorf(`%.40q is neither a positive whole number nor "<key>=<number>"`, strings.TrimSpace(entry))
 		}
@@ -185,7 +185,7 @@ func parseWeights(text string) (weights, error) {
 	return parsed, nil
 }
 
-func (w weights) apply(claims []semaphore.Claim) error {
+func (w weights) apply(claims []lock.Claim) error {
 	if len(w) == 0 {
 		return nil
 	}

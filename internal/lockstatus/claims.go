@@ -4,16 +4,16 @@ import (
 	"encoding/json"
 	"slices"
 
-	"sluice.dev/sluice/controller/semaphore"
+	"sluice.dev/sluice/internal/lock"
 )
 
 // claimList is the JSON form of a request's claims.
-type claimList []semaphore.Claim
+type claimList []lock.Claim
 
 type storedClaim struct {
-	Lock     semaphore.Name `json:"lock"`
-	Weight   int            `json:"weight,omitempty"`
-	Optional bool           `json:"optional,omitempty"`
+	Lock     lock.Name `json:"lock"`
+	Weight   int       `json:"weight,omitempty"`
+	Optional bool      `json:"optional,omitempty"`
 }
 
 // MarshalJSON implements [json.Marshaler].
@@ -38,14 +38,14 @@ func (c *claimList) UnmarshalJSON(data []byte) error {
 	for _, claim := range stored {
 		if claim.Lock != "" && !c.has(claim.Lock) {
 			claim.Weight = validWeight(claim.Weight)
-			*c = append(*c, semaphore.Claim(claim))
+			*c = append(*c, lock.Claim(claim))
 		}
 	}
 	return nil
 }
 
-func (c claimList) has(lock semaphore.Name) bool {
-	return slices.ContainsFunc(c, func(claim semaphore.Claim) bool { return claim.Lock == lock })
+func (c claimList) has(name lock.Name) bool {
+	return slices.ContainsFunc(c, func(claim lock.Claim) bool { return claim.Lock == name })
 }
 
 // size estimates the length of the JSON.
@@ -58,4 +58,4 @@ func (c claimList) size() int {
 	return size
 }
 
-func validWeight(weight int) int { return min(max(weight, 1), semaphore.MaxLimit) }
+func validWeight(weight int) int { return min(max(weight, 1), lock.MaxLimit) }

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"sluice.dev/sluice/api/v1alpha1"
-	"sluice.dev/sluice/controller/semaphore"
+	"sluice.dev/sluice/internal/lock"
 )
 
 // waiterBudget bounds, roughly in bytes, what is said about waiters. Those beyond it are read back with the
@@ -40,7 +40,7 @@ type waitingGroup struct {
 	Nodes    []string  `json:"nodes,omitempty"`
 }
 
-func describe(wf *v1alpha1.Workflow, held, waiting []semaphore.Request) details {
+func describe(wf *v1alpha1.Workflow, held, waiting []lock.Request) details {
 	var d details
 	d.describeHeld(wf, held)
 	d.describeWaiting(wf, waiting)
@@ -61,7 +61,7 @@ type weightClass struct {
 	weight      int
 }
 
-func (d *details) describeHeld(wf *v1alpha1.Workflow, held []semaphore.Request) {
+func (d *details) describeHeld(wf *v1alpha1.Workflow, held []lock.Request) {
 	if !slices.ContainsFunc(held, isWeighted) {
 		return
 	}
@@ -95,11 +95,11 @@ func (d *details) describeHeld(wf *v1alpha1.Workflow, held []semaphore.Request) 
 	}
 }
 
-func isWeighted(request semaphore.Request) bool {
-	return slices.ContainsFunc(request.Claims, func(claim semaphore.Claim) bool { return claim.Weight > 1 })
+func isWeighted(request lock.Request) bool {
+	return slices.ContainsFunc(request.Claims, func(claim lock.Claim) bool { return claim.Weight > 1 })
 }
 
-func classOf(claim semaphore.Claim, all []semaphore.Claim) (weightClass, bool) {
+func classOf(claim lock.Claim, all []lock.Claim) (weightClass, bool) {
 	source, key, ok := claim.Lock.Source()
 	class := weightClass{source: source.String(), weight: claim.Weight}
 	for _, other := range all {
@@ -111,7 +111,7 @@ func classOf(claim semaphore.Claim, all []semaphore.Claim) (weightClass, bool) {
 }
 
 // weightReader returns the weight with which a node holds a lock.
-func (d details) weightReader(wf *v1alpha1.Workflow) func(node string, lock semaphore.Name) int {
+func (d details) weightReader(wf *v1alpha1.Workflow) func(node string, name lock.Name) int {
 	type holding struct{ source, key, node string }
 	exceptions := map[holding]int{}
 	for _, group := range d.Held {
@@ -119,8 +119,8 @@ func (d details) weightReader(wf *v1alpha1.Workflow) func(node string, lock sema
 			exceptions[holding{group.Source, group.Key, fullID(wf, node)}] = group.Weight
 		}
 	}
-	return func(node string, lock semaphore.Name) int {
-		configMap, key, ok := lock.Source()
+	return func(node string, name lock.Name) int {
+		configMap, key, ok := name.Source()
 		if !ok {
 			return 1
 		}
@@ -129,7 +129,7 @@ func (d details) weightReader(wf *v1alpha1.Workflow) func(node string, lock sema
 	}
 }
 
-func (d *details) describeWaiting(wf *v1alpha1.Workflow, waiting []semaphore.Request) {
+func (d *details) describeWaiting(wf *v1alpha1.Workflow, waiting []lock.Request) {
 	budget := waiterBudget
 	for _, request := range waiting {
 		if isPlain(request.Claims) || budget <= 0 {
@@ -148,13 +148,13 @@ func (d *details) describeWaiting(wf *v1alpha1.Workflow, waiting []semaphore.Req
 }
 
 // implies reports whether a waiter is read back rightly without being listed.
-func (d details) implies(wf *v1alpha1.Workflow, request semaphore.Request) bool {
+func (d details) implies(wf *v1alpha1.Workflow, request lock.Request) bool {
 	if request.Node == "" {
 		return len(wf.Status.Nodes) == 0 && !slices.ContainsFunc(request.Claims, isSpecial)
 	}
 	node := wf.Status.Nodes[request.Node]
 	if claims := d.byTemplate(node); claims != nil {
-		return semaphore.SameClaims(claims, request.Claims)
+		return lock.SameClaims(claims, request.Claims)
 	}
 	return isPlain(request.Claims) && request.Claims[0].Lock == awaited(node)
 }
@@ -163,7 +163,7 @@ func (d details) implies(wf *v1alpha1.Workflow, request semaphore.Request) bool 
 func (d *details) list(node string, claims claimList) int {
 	const quotes = 3
 	for i, group := range d.Waiting {
-		if len(group.Nodes) > 0 && semaphore.SameClaims(group.Claims, claims) {
+		if len(group.Nodes) > 0 && lock.SameClaims(group.Claims, claims) {
 			d.Waiting[i].Nodes = append(group.Nodes, node)
 			return len(node) + quotes
 		}
@@ -172,29 +172,29 @@ func (d *details) list(node string, claims claimList) int {
 	return len(node) + claims.size()
 }
 
-func (d details) byTemplate(node *v1alpha1.NodeStatus) []semaphore.Claim {
-	lock := awaited(node)
-	if lock == "" {
+func (d details) byTemplate(node *v1alpha1.NodeStatus) []lock.Claim {
+	name := awaited(node)
+	if name == "" {
 		return nil
 	}
 	for _, group := range d.Waiting {
-		if len(group.Nodes) == 0 && group.Template == templateOf(node) && group.Claims.has(lock) {
+		if len(group.Nodes) == 0 && group.Template == templateOf(node) && group.Claims.has(name) {
 			return group.Claims
 		}
 	}
 	return nil
 }
 
-func isSpecial(claim semaphore.Claim) bool { return claim.Weight > 1 || claim.Optional }
+func isSpecial(claim lock.Claim) bool { return claim.Weight > 1 || claim.Optional }
 
-func isPlain(claims []semaphore.Claim) bool { return len(claims) == 1 && !isSpecial(claims[0]) }
+func isPlain(claims []lock.Claim) bool { return len(claims) == 1 && !isSpecial(claims[0]) }
 
 // awaited returns the lock that a node says it waits for.
-func awaited(node *v1alpha1.NodeStatus) semaphore.Name {
+func awaited(node *v1alpha1.NodeStatus) lock.Name {
 	if node == nil || node.SynchronizationStatus == nil {
 		return ""
 	}
-	return semaphore.Name(node.SynchronizationStatus.Waiting)
+	return lock.Name(node.SynchronizationStatus.Waiting)
 }
 
 func templateOf(node *v1alpha1.NodeStatus) string {

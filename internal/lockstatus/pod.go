@@ -7,16 +7,16 @@ import (
 	"strings"
 
 	"sluice.dev/sluice/api/v1alpha1"
-	"sluice.dev/sluice/controller/semaphore"
+	"sluice.dev/sluice/internal/lock"
 )
 
 // HeldAround returns the holdings that a node's pod runs under: the node's own, those of the nodes around
-// it and the workflow's. held returns what one node holds, as [semaphore.Ledger.Held] does.
-func HeldAround(wf *v1alpha1.Workflow, nodeID string, held func(node string) []semaphore.Claim) []semaphore.Request {
-	var around []semaphore.Request
+// it and the workflow's. held returns what one node holds, as the ledger's Held does.
+func HeldAround(wf *v1alpha1.Workflow, nodeID string, held func(node string) []lock.Claim) []lock.Request {
+	var around []lock.Request
 	add := func(id string) {
 		if claims := held(id); len(claims) > 0 {
-			around = append(around, semaphore.Request{Node: id, Claims: claims})
+			around = append(around, lock.Request{Node: id, Claims: claims})
 		}
 	}
 	add(nodeID)
@@ -46,7 +46,7 @@ func enclosing(wf *v1alpha1.Workflow, node *v1alpha1.NodeStatus) iter.Seq[string
 
 // EncodeHeld returns the text by which a pod records the holdings that it runs under, so that they outlive
 // a deleted workflow. It is empty for none.
-func EncodeHeld(held []semaphore.Request) string {
+func EncodeHeld(held []lock.Request) string {
 	if len(held) == 0 {
 		return ""
 	}
@@ -59,7 +59,7 @@ func EncodeHeld(held []semaphore.Request) string {
 }
 
 // DecodeHeld is the inverse of [EncodeHeld]. The result is sorted by node.
-func DecodeHeld(text string) ([]semaphore.Request, error) {
+func DecodeHeld(text string) ([]lock.Request, error) {
 	if text == "" {
 		return nil, nil
 	}

@@ -8,25 +8,25 @@ import (
 	"strings"
 
 	"sluice.dev/sluice/api/v1alpha1"
-	"sluice.dev/sluice/controller/semaphore"
+	"sluice.dev/sluice/internal/lock"
 	"sluice.dev/sluice/internal/lockspec"
 )
 
-// State is what a stored workflow says of its locks: the arguments of [semaphore.Ledger.Restore].
+// State is what a stored workflow says of its locks: the arguments of the ledger's Restore.
 type State struct {
-	Workflow semaphore.Workflow
+	Workflow lock.Workflow
 	// Admitted means that it has a place under the controller's and the namespace's parallelism.
 	Admitted bool
-	Held     []semaphore.Request
+	Held     []lock.Request
 	// Waiting is in order of arrival.
-	Waiting []semaphore.Request
+	Waiting []lock.Request
 
 	version string
 }
 
 // Identity returns what the ledger needs to know of a workflow.
-func Identity(wf *v1alpha1.Workflow) semaphore.Workflow {
-	identity := semaphore.Workflow{
+func Identity(wf *v1alpha1.Workflow) lock.Workflow {
+	identity := lock.Workflow{
 		UID: string(wf.UID), Namespace: wf.Namespace, Name: wf.Name,
 		Created: wf.CreationTimestamp.Time, Labels: groupingLabels(wf.Labels),
 	}
@@ -80,50 +80,50 @@ func ByArrival(a, b State) int {
 func readHeld(wf *v1alpha1.Workflow, extra details) map[string]claimList {
 	held := map[string]claimList{}
 	weight := extra.weightReader(wf)
-	add := func(lock semaphore.Name, key string) {
-		if lock == "" || key == "" {
+	add := func(name lock.Name, key string) {
+		if name == "" || key == "" {
 			return
 		}
-		if node := holderNode(wf, lock, key); !held[node].has(lock) {
-			held[node] = append(held[node], semaphore.Claim{Lock: lock, Weight: weight(node, lock)})
+		if node := holderNode(wf, name, key); !held[node].has(name) {
+			held[node] = append(held[node], lock.Claim{Lock: name, Weight: weight(node, name)})
 		}
 	}
 	if semaphores := wf.Status.Synchronization.Semaphore; semaphores != nil {
 		for _, holding := range semaphores.Holding {
 			for _, key := range holding.Holders {
-				add(semaphore.Name(holding.Semaphore), key)
+				add(lock.Name(holding.Semaphore), key)
 			}
 		}
 	}
 	if mutexes := wf.Status.Synchronization.Mutex; mutexes != nil {
 		for _, holding := range mutexes.Holding {
-			add(semaphore.Name(holding.Mutex), holding.Holder)
+			add(lock.Name(holding.Mutex), holding.Holder)
 		}
 	}
 	return held
 }
 
 // holderNode returns the node that a holder key names, which is empty for the workflow itself.
-func holderNode(wf *v1alpha1.Workflow, lock semaphore.Name, key string) string {
+func holderNode(wf *v1alpha1.Workflow, name lock.Name, key string) string {
 	if _, rest, qualified := strings.Cut(key, "/"); qualified {
 		_, node, _ := strings.Cut(rest, "/")
 		return node
 	}
 	// Old keys are bare, and the root node's ID is the workflow's name.
-	if key == wf.Name && !rootHolds(wf, lock) {
+	if key == wf.Name && !rootHolds(wf, name) {
 		return ""
 	}
 	return key
 }
 
-func rootHolds(wf *v1alpha1.Workflow, lock semaphore.Name) bool {
+func rootHolds(wf *v1alpha1.Workflow, name lock.Name) bool {
 	sync := wf.ExecSpec().Synchronization
 	if sync == nil {
 		return true
 	}
 	own, err := lockspec.Resolve(wf.Namespace, sync)
-	computed := slices.ContainsFunc(own.Claims, func(c semaphore.Claim) bool { return strings.Contains(string(c.Lock), "{{") })
-	return err == nil && !computed && !claimList(own.Claims).has(lock)
+	computed := slices.ContainsFunc(own.Claims, func(c lock.Claim) bool { return strings.Contains(string(c.Lock), "{{") })
+	return err == nil && !computed && !claimList(own.Claims).has(name)
 }
 
 func readWaiting(wf *v1alpha1.Workflow, extra details, held map[string]claimList) map[string]claimList {
@@ -132,19 +132,19 @@ func readWaiting(wf *v1alpha1.Workflow, extra details, held map[string]claimList
 	if len(locks) > 0 && len(wf.Status.Nodes) == 0 {
 		waiting[""] = locks
 	}
-	plain := map[semaphore.Name]claimList{}
+	plain := map[lock.Name]claimList{}
 	for id, node := range wf.Status.Nodes {
-		lock := awaited(node)
-		if lock == "" || node.Phase.Finished() {
+		name := awaited(node)
+		if name == "" || node.Phase.Finished() {
 			continue
 		}
 		if waiting[id] = extra.byTemplate(node); waiting[id] != nil {
 			continue
 		}
-		if plain[lock] == nil {
-			plain[lock] = claimList{{Lock: lock, Weight: 1}}
+		if plain[name] == nil {
+			plain[name] = claimList{{Lock: name, Weight: 1}}
 		}
-		waiting[id] = plain[lock]
+		waiting[id] = plain[name]
 	}
 	for _, group := range extra.Waiting {
 		for _, node := range group.Nodes {
@@ -172,24 +172,24 @@ func awaitedLocks(status *v1alpha1.SynchronizationStatus) claimList {
 	var claims claimList
 	for _, name := range slices.Compact(names) {
 		if name != "" {
-			claims = append(claims, semaphore.Claim{Lock: semaphore.Name(name), Weight: 1})
+			claims = append(claims, lock.Claim{Lock: lock.Name(name), Weight: 1})
 		}
 	}
 	return claims
 }
 
-func sortedRequests(byNode map[string]claimList) []semaphore.Request {
-	var list []semaphore.Request
+func sortedRequests(byNode map[string]claimList) []lock.Request {
+	var list []lock.Request
 	for _, node := range slices.Sorted(maps.Keys(byNode)) {
 		if len(byNode[node]) > 0 {
-			list = append(list, semaphore.Request{Node: node, Claims: byNode[node]})
+			list = append(list, lock.Request{Node: node, Claims: byNode[node]})
 		}
 	}
 	return list
 }
 
 // requests completes claims with what the nodes say, and puts them in order of arrival.
-func requests(wf *v1alpha1.Workflow, byNode, held map[string]claimList) []semaphore.Request {
+func requests(wf *v1alpha1.Workflow, byNode, held map[string]claimList) []lock.Request {
 	list := sortedRequests(byNode)
 	names := make(map[string]string, len(list))
 	for i := range list {
@@ -203,7 +203,7 @@ func requests(wf *v1alpha1.Workflow, byNode, held map[string]claimList) []semaph
 			}
 		}
 	}
-	slices.SortStableFunc(list, func(a, b semaphore.Request) int {
+	slices.SortStableFunc(list, func(a, b lock.Request) int {
 		// Shorter first, so that a loop's item 9 comes before its item 10.
 		first, second := names[a.Node], names[b.Node]
 		return cmp.Or(a.Since.Compare(b.Since), len(first)-len(second), cmp.Compare(first, second))
@@ -221,7 +221,7 @@ func enclosingHolder(wf *v1alpha1.Workflow, node *v1alpha1.NodeStatus, held map[
 }
 
 // hasWorkInHand reports whether a step is under way beside those that wait for locks.
-func hasWorkInHand(wf *v1alpha1.Workflow, waiting []semaphore.Request) bool {
+func hasWorkInHand(wf *v1alpha1.Workflow, waiting []lock.Request) bool {
 	waits := make(map[string]bool, len(waiting))
 	for _, request := range waiting {
 		waits[request.Node] = true

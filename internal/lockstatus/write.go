@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"sluice.dev/sluice/api/v1alpha1"
-	"sluice.dev/sluice/controller/semaphore"
+	"sluice.dev/sluice/internal/lock"
 	"sluice.dev/sluice/internal/lockspec"
 )
 
@@ -17,7 +17,7 @@ import (
 //
 // Argo lists a lock's current holders under `waiting`. They are left out here, or every hand-over
 // would rewrite every waiter.
-func Write(wf *v1alpha1.Workflow, held, waiting []semaphore.Request) (*v1alpha1.Workflow, bool) {
+func Write(wf *v1alpha1.Workflow, held, waiting []lock.Request) (*v1alpha1.Workflow, bool) {
 	status := synchronization(wf, held, waiting)
 	extra := describe(wf, held, waiting).encode()
 	sameExtra := extra == wf.Annotations[lockspec.AnnotationState]
@@ -37,29 +37,29 @@ func Write(wf *v1alpha1.Workflow, held, waiting []semaphore.Request) (*v1alpha1.
 	return &next, true
 }
 
-func synchronization(wf *v1alpha1.Workflow, held, waiting []semaphore.Request) *v1alpha1.SynchronizationStatus {
+func synchronization(wf *v1alpha1.Workflow, held, waiting []lock.Request) *v1alpha1.SynchronizationStatus {
 	if len(held)+len(waiting) == 0 {
 		return nil
 	}
 	var semaphores v1alpha1.SemaphoreStatus
 	var mutexes v1alpha1.MutexStatus
 	holders := holderKeys(wf, held)
-	for _, lock := range slices.Sorted(maps.Keys(holders)) {
-		keys := holders[lock]
+	for _, name := range slices.Sorted(maps.Keys(holders)) {
+		keys := holders[name]
 		slices.Sort(keys)
-		if !lock.IsMutex() {
-			semaphores.Holding = append(semaphores.Holding, v1alpha1.SemaphoreHolding{Semaphore: string(lock), Holders: keys})
+		if !name.IsMutex() {
+			semaphores.Holding = append(semaphores.Holding, v1alpha1.SemaphoreHolding{Semaphore: string(name), Holders: keys})
 			continue
 		}
 		for _, key := range keys {
-			mutexes.Holding = append(mutexes.Holding, v1alpha1.MutexHolding{Mutex: string(lock), Holder: key})
+			mutexes.Holding = append(mutexes.Holding, v1alpha1.MutexHolding{Mutex: string(name), Holder: key})
 		}
 	}
-	for _, lock := range lockNames(waiting) {
-		if lock.IsMutex() {
-			mutexes.Waiting = append(mutexes.Waiting, v1alpha1.MutexHolding{Mutex: string(lock)})
+	for _, name := range lockNames(waiting) {
+		if name.IsMutex() {
+			mutexes.Waiting = append(mutexes.Waiting, v1alpha1.MutexHolding{Mutex: string(name)})
 		} else {
-			semaphores.Waiting = append(semaphores.Waiting, v1alpha1.SemaphoreHolding{Semaphore: string(lock)})
+			semaphores.Waiting = append(semaphores.Waiting, v1alpha1.SemaphoreHolding{Semaphore: string(name)})
 		}
 	}
 	status := &v1alpha1.SynchronizationStatus{}
@@ -72,8 +72,8 @@ func synchronization(wf *v1alpha1.Workflow, held, waiting []semaphore.Request) *
 	return status
 }
 
-func holderKeys(wf *v1alpha1.Workflow, held []semaphore.Request) map[semaphore.Name][]string {
-	holders := map[semaphore.Name][]string{}
+func holderKeys(wf *v1alpha1.Workflow, held []lock.Request) map[lock.Name][]string {
+	holders := map[lock.Name][]string{}
 	for _, request := range held {
 		key := wf.Namespace + "/" + wf.Name
 		if request.Node != "" {
@@ -86,11 +86,11 @@ func holderKeys(wf *v1alpha1.Workflow, held []semaphore.Request) map[semaphore.N
 	return holders
 }
 
-func lockNames(requests []semaphore.Request) []semaphore.Name {
-	names := map[semaphore.Name]struct{}{}
-	var previous []semaphore.Claim
+func lockNames(requests []lock.Request) []lock.Name {
+	names := map[lock.Name]struct{}{}
+	var previous []lock.Claim
 	for _, request := range requests {
-		if semaphore.SameClaims(request.Claims, previous) {
+		if lock.SameClaims(request.Claims, previous) {
 			continue
 		}
 		previous = request.Claims

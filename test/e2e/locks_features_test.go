@@ -110,7 +110,7 @@ func TestLightStepsCannotStarveAHeavyLock(t *testing.T) {
 	e.submit(lockJob{step: lockDB}, "light")
 	e.waits("It needs 5 slots, but the limit is 4", "huge")
 	e.finish("a")
-	e.waits("Lock status", "heavy", "light")
+	e.waits(" lock.", "heavy", "light")
 	e.finish("b")
 	e.runs("c", "heavy")
 	e.finish("c")

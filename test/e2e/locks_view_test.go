@@ -3,7 +3,6 @@ package e2e
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os/exec"
 	"regexp"
@@ -13,12 +12,38 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"sluice.dev/sluice/internal/localcluster"
 	"sluice.dev/sluice/internal/localcluster/clustertest"
-	"sluice.dev/sluice/internal/lockview"
 	"sluice.dev/sluice/test/e2e/harness"
 )
 
-func lockQueue(lock lockview.Lock) (names []string) {
+// lockReport is the output of `sluice locks -o json`.
+type lockReport struct {
+	Locks   []reportedLock
+	Partial bool
+	Notes   []string
+}
+
+type reportedLock struct {
+	Limit            *int
+	Problem          string
+	Holders, Waiters []struct{ Workflow string }
+}
+
+func locksCommand(ctx context.Context, t *testing.T, kubeconfig, namespace string, args ...string) *exec.Cmd {
+	args = append([]string{"locks", "--kubeconfig", kubeconfig, "-n", namespace}, args...)
+	return exec.CommandContext(ctx, harness.Build(t, "sluice"), args...)
+}
+
+func readLockReport(t *testing.T, kubeconfig, namespace string, args ...string) (report lockReport) {
+	t.Helper()
+	text, err := locksCommand(t.Context(), t, kubeconfig, namespace, append(args, "-o", "json")...).Output()
+	require.NoError(t, err)
+	require.NoError(t, json.Unmarshal(text, &report))
+	return report
+}
+
+func lockQueue(lock reportedLock) (names []string) {
 	for _, waiter := range lock.Waiters {
 		names = append(names, waiter.Workflow)
 	}
@@ -32,8 +57,7 @@ func TestLocksCommand(t *testing.T) {
 	e.submit(lockJob{step: lockBoth}, "z", "y")
 	e.submit(lockJob{own: lockDB, metadata: lockAnnotated("lock-weight", "2"), spec: "priority: 5"}, "urgent")
 	locks := func(args ...string) ([]byte, error) {
-		args = append([]string{"locks", "--kubeconfig", e.Kubeconfig, "-n", e.Namespace}, args...)
-		return exec.CommandContext(e.Context(), harness.Build(t, "sluice"), args...).Output()
+		return locksCommand(e.Context(), t, e.Kubeconfig, e.Namespace, args...).Output()
 	}
 
 	text, err := locks()
@@ -55,10 +79,7 @@ func TestLocksCommand(t *testing.T) {
  2 %[1]s/y y 1 0 Ns this lock
 `, e.Namespace, e.InstanceID), tidy)
 
-	text, err = locks("m", "-o", "json")
-	require.NoError(t, err)
-	var report lockview.Report
-	require.NoError(t, json.Unmarshal(text, &report))
+	report := readLockReport(t, e.Kubeconfig, e.Namespace, "m")
 	require.Len(t, report.Locks, 1)
 	assert.Equal(t, []string{"z", "y"}, lockQueue(report.Locks[0]))
 
@@ -82,11 +103,10 @@ func TestLocksViewSaysWhatItsUserCannotSee(t *testing.T) {
   roleRef: {kind: Role, name: reader}, subjects: [{kind: ServiceAccount, name: reader, namespace: %s}]}`, away.Namespace))
 	config, err := away.ServiceAccountConfig(t.Context(), away.Namespace, "reader")
 	require.NoError(t, err)
-	reader, err := lockview.NewReader(config, lockview.Filter{Namespace: away.Namespace})
+	kubeconfig, err := localcluster.WriteKubeconfig(t.TempDir(), config, away.Namespace)
 	require.NoError(t, err)
 
-	report, err := reader.Read(t.Context())
-	require.NoError(t, err)
+	report := readLockReport(t, kubeconfig, away.Namespace)
 	assert.True(t, report.Partial)
 	assert.Contains(t, report.Notes[0], "a queue may be longer than it looks")
 	require.Len(t, report.Locks, 1)
@@ -99,23 +119,26 @@ func TestLocksViewFollowsChanges(t *testing.T) {
 	e := newLockEnv(t, harness.Options{})
 	e.SetConfigMap("limits", "", map[string]string{"db": "0"})
 	e.submit(lockJob{own: lockDB}, "a", "b")
-	reader, err := lockview.NewReader(e.Config(), lockview.Filter{Namespace: e.Namespace})
-	require.NoError(t, err)
+	harness.Build(t, "sluice") // Before the deadline starts.
 	ctx, cancel := context.WithTimeout(t.Context(), clustertest.Deadline)
 	defer cancel()
+	watch := locksCommand(ctx, t, e.Kubeconfig, e.Namespace, "--watch", "-o", "json")
+	out, err := watch.StdoutPipe()
+	require.NoError(t, err)
+	require.NoError(t, watch.Start())
+	t.Cleanup(func() { _ = watch.Wait() }) // It is killed when ctx ends.
 
-	errDone := errors.New("done")
-	err = reader.Watch(ctx, func(report lockview.Report) error {
+	for reports := json.NewDecoder(out); ; {
+		var report lockReport
+		require.NoError(t, reports.Decode(&report))
 		require.Len(t, report.Locks, 1)
 		switch lock := report.Locks[0]; {
 		case *lock.Limit == 0 && slices.Equal(lockQueue(lock), []string{"a", "b"}):
 			e.SetConfigMap("limits", "", map[string]string{"db": "1"})
 		case *lock.Limit == 1 && slices.Equal(lockQueue(lock), []string{"b"}):
-			return errDone
+			return
 		}
-		return nil
-	})
-	assert.ErrorIs(t, err, errDone)
+	}
 }
 
 func TestLockMetrics(t *testing.T) {

@@ -74,7 +74,7 @@ spec: {entrypoint: work, templates: [{name: work, %s, %s}]}`, locked, lockWork))
 	e.SubmitAs("whole-ref", `{workflowTemplateRef: {name: library}}`)
 	e.SubmitAs("suspend", fmt.Sprintf(`{entrypoint: main, templates: [{name: main, %s, suspend: {duration: "0"}}]}`, locked))
 	withPods := []string{"dag", "inline", "step-ref", "steps", "whole-ref"}
-	e.waits("Lock status: 0/0", append(withPods, "suspend")...)
+	e.waits(" lock.", append(withPods, "suspend")...)
 
 	e.SetLimit("limits", "db", 6)
 	e.runs(withPods...)

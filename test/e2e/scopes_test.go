@@ -100,7 +100,7 @@ func followsLimit(t *testing.T, e *harness.Env, name, label string) {
 	set("1")
 	e.WaitPodOf(submit())
 	second := submit()
-	e.WaitMessage(second, "Lock status: 0/1")
+	e.WaitMessage(second, " lock.")
 	set("2")
 	e.WaitPodOf(second)
 

@@ -7,7 +7,7 @@ import (
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/controller/internal/fault"
 	"sluice.dev/sluice/controller/internal/podstate"
-	"sluice.dev/sluice/controller/semaphore"
+	"sluice.dev/sluice/internal/lock"
 )
 
 // Snapshot is all that one pass may know. The engine modifies none of it but Memory.
@@ -64,19 +64,7 @@ type Locks interface {
 }
 
 // Standing is the state of one request. It is zero for a request that the ledger has not been told of.
-type Standing struct {
-	Granted bool
-	// BlockedBy is the first lock that a waiting request cannot have. It is empty if only admission is lacking.
-	BlockedBy semaphore.Name
-	// Busy means that BlockedBy has a readable limit and no room, which is when lock policies apply.
-	Busy bool
-	// Message tells the user what the request waits for. It is stable while the cause is.
-	Message string
-	// Deadlock names the locks of a wait that can never end, if this is one.
-	Deadlock string
-	// ReplacedBy names the newer workflow that takes this waiter's place, if one does.
-	ReplacedBy string
-}
+type Standing = lock.Standing
 
 // Sources looks up what a workflow refers to. An error means that the answer is not known yet, which is
 // never absence: the engine waits, and is called again.

@@ -277,7 +277,7 @@ func (r *run) act() bool {
 func (r *run) Admitted() bool { return r.ledger.Admitted(string(r.wf.UID)) }
 
 func (r *run) Standing(node string) engine.Standing {
-	return engine.Standing(r.ledger.Standing(string(r.wf.UID), node))
+	return r.ledger.Standing(string(r.wf.UID), node)
 }
 
 func (w *world) outage() error {

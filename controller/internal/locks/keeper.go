@@ -12,19 +12,27 @@ import (
 
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/controller/informers"
-	"sluice.dev/sluice/controller/internal/engine"
 	"sluice.dev/sluice/controller/semaphore"
+	"sluice.dev/sluice/internal/lock"
 	"sluice.dev/sluice/internal/lockstatus"
 )
 
+// ConfigMaps is where a Keeper reads limits. [informers.ConfigMaps] implements it.
+type ConfigMaps interface {
+	// Follow keeps a ConfigMap up to date until the result is called. Each change must reach [Keeper.ObserveLimit].
+	Follow(informers.Key) (unfollow func())
+	// Followed returns what is known of a followed ConfigMap.
+	Followed(informers.Key) informers.State
+}
+
 // Options say what a Keeper works with. The callbacks run under its lock, and must not block.
 type Options struct {
-	ConfigMaps *informers.ConfigMaps
+	ConfigMaps ConfigMaps
 	Wake       func(cache.ObjectName)
 	// OnResized is given a nil ConfigMap if there is none any more.
 	OnResized func(semaphore.Resize, *corev1.ConfigMap)
 	// OnGranted is called once a grant is stored.
-	OnGranted func(semaphore.Request)
+	OnGranted func(lock.Request)
 }
 
 // Keeper is a ledger that is safe for concurrent use.
@@ -33,7 +41,7 @@ type Keeper struct {
 
 	mu       sync.Mutex
 	ledger   *semaphore.Ledger
-	unfollow map[semaphore.ConfigMap]func()
+	unfollow map[lock.ConfigMap]func()
 	// namesakes lists the workflows in the ledger by name. A deleted one stays until its pods have stopped.
 	namesakes map[cache.ObjectName][]types.UID
 }
@@ -43,7 +51,7 @@ func NewKeeper(options Options) *Keeper {
 	return &Keeper{
 		options:   options,
 		ledger:    semaphore.New(),
-		unfollow:  map[semaphore.ConfigMap]func(){},
+		unfollow:  map[lock.ConfigMap]func(){},
 		namesakes: map[cache.ObjectName][]types.UID{},
 	}
 }
@@ -64,17 +72,24 @@ func (k *Keeper) Restore(state lockstatus.State) {
 	}
 }
 
+// Standings returns a copy of what the ledger says of a workflow now.
+func (k *Keeper) Standings(uid types.UID) lock.Standings {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.ledger.Standings(string(uid))
+}
+
 // Answer is the ledger's reply to a demand.
 type Answer struct {
 	// Changed means that the engine has not seen the standings as they now are.
 	Changed bool
 	// Undecided means that a limit has yet to be read. The workflow is woken when it has been.
 	Undecided     bool
-	Held, Waiting []semaphore.Request
+	Held, Waiting []lock.Request
 }
 
 // Propose gives the ledger a workflow's demand.
-func (k *Keeper) Propose(workflow semaphore.Workflow, demand semaphore.Demand) Answer {
+func (k *Keeper) Propose(workflow lock.Workflow, demand lock.Demand) Answer {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.enter(workflow)
@@ -83,12 +98,12 @@ func (k *Keeper) Propose(workflow semaphore.Workflow, demand semaphore.Demand) A
 		return Answer{Changed: true}
 	}
 	var answer Answer
-	answer.Held, answer.Waiting = k.ledger.Requests(workflow.UID)
-	var checked []semaphore.Claim
+	answer.Held, answer.Waiting = k.ledger.PrepareWrite(workflow.UID)
+	var checked []lock.Claim
 	for _, request := range answer.Waiting {
-		if !semaphore.SameClaims(request.Claims, checked) {
+		if !lock.SameClaims(request.Claims, checked) {
 			checked = request.Claims
-			answer.Undecided = answer.Undecided || k.ledger.Standing(workflow.UID, request.Node).Message == ""
+			answer.Undecided = answer.Undecided || !k.ledger.Standing(workflow.UID, request.Node).Blocked()
 		}
 	}
 	return answer
@@ -99,10 +114,10 @@ func (k *Keeper) Settle(uid types.UID, stored bool) {
 	k.Change(func(l *semaphore.Ledger) semaphore.Effects { return l.Settle(string(uid), stored) })
 }
 
-// Replace displaces the rivals of a waiting request, and returns the holders to stop.
-func (k *Keeper) Replace(uid types.UID, replacement engine.Replacement) (stop []semaphore.Ref) {
+// Replace displaces the rivals of a waiting request, and with holders returns the workflows to stop.
+func (k *Keeper) Replace(uid types.UID, node string, holders bool) (stop []semaphore.Ref) {
 	k.Change(func(l *semaphore.Ledger) (effects semaphore.Effects) {
-		stop, effects = l.Replace(string(uid), replacement.Node, replacement.Holders)
+		stop, effects = l.Replace(string(uid), node, holders)
 		return effects
 	})
 	return stop
@@ -117,17 +132,17 @@ func (k *Keeper) Namesakes(key cache.ObjectName) []types.UID {
 
 // Shrink frees all that a workflow which will store nothing more has asked for, except the holdings that keep says
 // are still in use.
-func (k *Keeper) Shrink(key cache.ObjectName, uid types.UID, keep func(semaphore.Request) bool) {
+func (k *Keeper) Shrink(key cache.ObjectName, uid types.UID, keep func(lock.Request) bool) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	held, _ := k.ledger.Requests(string(uid))
-	demand := semaphore.Demand{Admission: k.ledger.Admitted(string(uid))}
+	held, _ := k.ledger.RequestsOf(string(uid))
+	demand := lock.Demand{Admission: k.ledger.Admitted(string(uid))}
 	for _, request := range held {
 		if keep(request) {
 			demand.Requests = append(demand.Requests, request)
 		}
 	}
-	_, effects := k.ledger.Propose(semaphore.Workflow{UID: string(uid), Namespace: key.Namespace, Name: key.Name}, demand)
+	_, effects := k.ledger.Propose(lock.Workflow{UID: string(uid), Namespace: key.Namespace, Name: key.Name}, demand)
 	k.apply(effects, string(uid))
 	k.apply(k.ledger.Settle(string(uid), true), string(uid))
 }
@@ -144,10 +159,10 @@ func (k *Keeper) Forget(key cache.ObjectName, uid types.UID) {
 }
 
 // HeldAround returns what a node's pod runs under: its own locks, its ancestors' and the workflow's.
-func (k *Keeper) HeldAround(wf *v1alpha1.Workflow, node string) []semaphore.Request {
+func (k *Keeper) HeldAround(wf *v1alpha1.Workflow, node string) []lock.Request {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	return lockstatus.HeldAround(wf, node, func(holder string) []semaphore.Claim { return k.ledger.Held(string(wf.UID), holder) })
+	return lockstatus.HeldAround(wf, node, func(holder string) []lock.Claim { return k.ledger.Held(string(wf.UID), holder) })
 }
 
 // Usage returns the figures of each lock.
@@ -158,7 +173,7 @@ func (k *Keeper) Usage() []semaphore.Usage {
 }
 
 // enter lists a workflow under its name, and reports whether it is new.
-func (k *Keeper) enter(workflow semaphore.Workflow) bool {
+func (k *Keeper) enter(workflow lock.Workflow) bool {
 	key, uid := cache.NewObjectName(workflow.Namespace, workflow.Name), types.UID(workflow.UID)
 	if slices.Contains(k.namesakes[key], uid) {
 		return false

@@ -3,25 +3,26 @@ package locks
 import (
 	"k8s.io/apimachinery/pkg/types"
 
-	"sluice.dev/sluice/controller/internal/engine"
+	"sluice.dev/sluice/internal/lock"
 )
 
 // View returns the ledger as one workflow's engine sees it.
-func (k *Keeper) View(uid types.UID) engine.Locks { return view{k, string(uid)} }
+func (k *Keeper) View(uid types.UID) View { return View{k, string(uid)} }
 
-type view struct {
+// View reads the live ledger. [Keeper.Standings] replaces it.
+type View struct {
 	keeper *Keeper
 	uid    string
 }
 
-func (v view) Admitted() bool {
+func (v View) Admitted() bool {
 	v.keeper.mu.Lock()
 	defer v.keeper.mu.Unlock()
 	return v.keeper.ledger.Admitted(v.uid)
 }
 
-func (v view) Standing(node string) engine.Standing {
+func (v View) Standing(node string) lock.Standing {
 	v.keeper.mu.Lock()
 	defer v.keeper.mu.Unlock()
-	return engine.Standing(v.keeper.ledger.Standing(v.uid, node))
+	return v.keeper.ledger.Standing(v.uid, node)
 }

@@ -1,12 +1,11 @@
-package semaphore
+// Package lock holds the plain data that describes locks: their names and limits, what a workflow asks of them,
+// and what it is told. The ledger, the engine and the command line share it; it depends on none of them.
+package lock
 
 import (
 	"slices"
 	"time"
 )
-
-// Name identifies a lock, in Argo's format: "<namespace>/ConfigMap/<name>/<key>" or "<namespace>/Mutex/<name>".
-type Name string
 
 // Claim asks for slots of one lock.
 type Claim struct {

@@ -1,4 +1,4 @@
-package semaphore
+package lock
 
 import "strings"
 
@@ -6,6 +6,9 @@ const (
 	kindConfigMap = "ConfigMap"
 	kindMutex     = "Mutex"
 )
+
+// Name identifies a lock, in Argo's format: "<namespace>/ConfigMap/<name>/<key>" or "<namespace>/Mutex/<name>".
+type Name string
 
 // ConfigMap identifies the object that holds a semaphore's limit.
 type ConfigMap struct {
