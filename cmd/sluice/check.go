@@ -9,8 +9,8 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"sluice.dev/sluice/cmd/sluice/internal/check"
 	"sluice.dev/sluice/controller/config"
-	"sluice.dev/sluice/internal/check"
 )
 
 type checkOptions struct {

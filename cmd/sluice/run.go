@@ -17,8 +17,8 @@ import (
 	watchtools "k8s.io/client-go/tools/watch"
 
 	"sluice.dev/sluice/api/v1alpha1"
-	"sluice.dev/sluice/cmd/sluice/internal/bundle"
 	"sluice.dev/sluice/cmd/sluice/internal/display"
+	"sluice.dev/sluice/cmd/sluice/internal/manifest"
 	"sluice.dev/sluice/controller"
 	"sluice.dev/sluice/internal/localcluster/stack"
 )
@@ -59,7 +59,7 @@ func (o *runOptions) run(cmd *cobra.Command, paths []string) error {
 	if o.timeout < 0 {
 		return fmt.Errorf("--timeout is %s, and must not be negative", o.timeout)
 	}
-	objects, err := bundle.Load(paths, o.parameters, cmd.ErrOrStderr())
+	objects, err := manifest.Load(paths, o.parameters, cmd.ErrOrStderr())
 	if err != nil {
 		return err
 	}
@@ -79,7 +79,7 @@ func (o *runOptions) run(cmd *cobra.Command, paths []string) error {
 	return err
 }
 
-func (o *runOptions) execute(ctx context.Context, objects *bundle.Bundle, screen *display.Display, stderr io.Writer) error {
+func (o *runOptions) execute(ctx context.Context, objects *manifest.Set, screen *display.Display, stderr io.Writer) error {
 	log, err := o.logger(stderr)
 	if err != nil {
 		return err

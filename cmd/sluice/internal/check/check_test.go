@@ -1,18 +1,24 @@
 package check
 
 import (
+	"context"
 	"encoding/json"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
 
+	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/controller/config"
+	"sluice.dev/sluice/internal/localcluster"
 	"sluice.dev/sluice/internal/localcluster/clustertest"
 )
 
@@ -98,4 +104,48 @@ func TestCluster(t *testing.T) {
 	require.NoError(t, err)
 	_, err = Cluster(t.Context(), dynamic.NewForConfigOrDie(powerless), installation)
 	require.ErrorContains(t, err, `cannot list resource "workflows"`)
+
+	t.Run("a CRD that drops the singular fields", func(t *testing.T) { testPrunedFields(t, cluster, installation) })
+}
+
+func testPrunedFields(t *testing.T, cluster *localcluster.Cluster, installation Installation) {
+	const pluralOnly = `[{"op": "replace", "path": "/spec/versions/0/schema/openAPIV3Schema/properties/spec", "value": {
+		"type": "object", "properties": {
+			"schedules": {"type": "array", "items": {"type": "string"}},
+			"workflowSpec": {"type": "object", "x-kubernetes-preserve-unknown-fields": true, "properties": {
+				"synchronization": {"type": "object", "properties": {
+					"mutexes": {"type": "array", "items": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}}}}}}}}}]`
+	spec := func(locks string) string {
+		return `{"schedules": ["@daily"], "workflowSpec": {"entrypoint": "a", "templates": [{"name": "a", "suspend": {}}], "synchronization": {` + locks + `}}}`
+	}
+	const singular, plural = `"mutex": {"name": "m"}`, `"mutexes": [{"name": "n"}]`
+	for name, locks := range map[string]string{"singular": singular, "plural": plural, "both": singular + "," + plural} {
+		_, err := cluster.Apply(t.Context(), "team", []byte(`
+apiVersion: argoproj.io/v1alpha1
+kind: CronWorkflow
+metadata: {name: `+name+`, annotations: {kubectl.kubernetes.io/last-applied-configuration: '{"spec": `+spec(locks)+`}'}}
+spec: `+spec(locks)))
+		require.NoError(t, err)
+	}
+	_, err := cluster.Dynamic.Resource(crds).Patch(t.Context(), "cronworkflows.argoproj.io", types.JSONPatchType, []byte(pluralOnly), metav1.PatchOptions{})
+	require.NoError(t, err)
+	// No event tells when the API server has begun to use a new schema.
+	require.NoError(t, wait.PollUntilContextTimeout(t.Context(), 20*time.Millisecond, clustertest.Deadline, true, func(ctx context.Context) (bool, error) {
+		stored, err := cluster.Dynamic.Resource(argoResource(v1alpha1.ResourceCronWorkflows)).Namespace("team").Get(ctx, "singular", metav1.GetOptions{})
+		if err != nil {
+			return false, err
+		}
+		spec, err := json.Marshal(stored.Object["spec"])
+		return !strings.Contains(string(spec), "mutex"), err
+	}))
+
+	report, err := Cluster(t.Context(), cluster.Dynamic, installation)
+	require.NoError(t, err)
+	found := text(t, report)
+	assert.Contains(t, found, "warning: CustomResourceDefinition cronworkflows.argoproj.io: the API server drops spec.schedule, "+
+		"spec.workflowSpec.synchronization.mutex, spec.workflowSpec.synchronization.semaphore, so")
+	assert.Equal(t, 1, strings.Count(found, kindCRD))
+	assert.Contains(t, found, "warning: CronWorkflow team/singular: spec.workflowSpec.synchronization: a lock seems to have been dropped")
+	assert.Contains(t, found, "warning: CronWorkflow team/both: spec.workflowSpec.synchronization: a lock seems to have been dropped")
+	assert.Contains(t, found, "ok: CronWorkflow team/plural")
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/controller/config"
@@ -46,6 +47,17 @@ type object struct {
 	// absent marks a stand-in for something that could not be read.
 	absent   bool
 	findings []Finding
+}
+
+// meta is nil unless the object is a workflow, a template or a CronWorkflow that could be read.
+func (o *object) meta() *metav1.ObjectMeta {
+	switch {
+	case o.cron != nil:
+		return &o.cron.ObjectMeta
+	case o.workflow != nil:
+		return &o.workflow.ObjectMeta
+	}
+	return nil
 }
 
 func (o *object) report(severity Severity, problems ...validate.Problem) {

@@ -1,4 +1,4 @@
-package bundle
+package manifest
 
 import (
 	"cmp"
@@ -16,8 +16,8 @@ import (
 var parameterUse = regexp.MustCompile(`workflow\.parameters(?:\.|\[\\?['"])([-\w]+)`)
 
 // setParameters changes the Workflows, and their documents to match, so that the check sees what will run.
-func (b *Bundle) setParameters(docs []yamlfile.Document, assignments []string) (err error) {
-	known := b.parameterNames(docs)
+func (s *Set) setParameters(docs []yamlfile.Document, assignments []string) (err error) {
+	known := s.parameterNames(docs)
 	for _, assignment := range assignments {
 		name, value, found := strings.Cut(assignment, "=")
 		if !found || name == "" {
@@ -26,7 +26,7 @@ func (b *Bundle) setParameters(docs []yamlfile.Document, assignments []string) (
 		if !slices.Contains(known, name) {
 			return fmt.Errorf("the files have no parameter %q: %s", name, cmp.Or(suggest.DidYouMean(name, known), "declare it under spec.arguments"))
 		}
-		for i, o := range b.objects {
+		for i, o := range s.objects {
 			if !o.isWorkflow() {
 				continue
 			}
@@ -40,8 +40,8 @@ func (b *Bundle) setParameters(docs []yamlfile.Document, assignments []string) (
 }
 
 // parameterNames returns the names that the files declare or use.
-func (b *Bundle) parameterNames(docs []yamlfile.Document) (names []string) {
-	for i, o := range b.objects {
+func (s *Set) parameterNames(docs []yamlfile.Document) (names []string) {
+	for i, o := range s.objects {
 		visitFields(o.Object, "parameters", func(value any) {
 			list, _ := value.([]any)
 			for _, item := range list {

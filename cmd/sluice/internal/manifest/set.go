@@ -1,5 +1,5 @@
-// Package bundle turns the files given to sluice run into the objects of a local cluster.
-package bundle
+// Package manifest turns the files given to sluice run into the objects of a local cluster.
+package manifest
 
 import (
 	"context"
@@ -12,14 +12,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/cmd/sluice/internal/check"
 	"sluice.dev/sluice/controller/config"
-	"sluice.dev/sluice/internal/check"
 	"sluice.dev/sluice/internal/localcluster"
 	"sluice.dev/sluice/internal/yamlfile"
 )
 
-// Bundle is a checked set of objects, at least one of them a Workflow.
-type Bundle struct {
+// Set is a checked set of objects, at least one of them a Workflow.
+type Set struct {
 	objects []object
 }
 
@@ -36,20 +36,20 @@ func (o object) isConfig() bool {
 }
 
 // Load reads and checks the files, after setting each NAME=VALUE in every Workflow. Findings go to report.
-func Load(paths, parameters []string, report io.Writer) (*Bundle, error) {
+func Load(paths, parameters []string, report io.Writer) (*Set, error) {
 	docs, err := yamlfile.Read(paths...)
 	if err != nil {
 		return nil, err
 	}
-	b := &Bundle{}
+	s := &Set{}
 	for _, doc := range docs {
 		o := object{&unstructured.Unstructured{}, fmt.Sprintf("%s:%d", doc.File, doc.Line("kind"))}
 		if doc.APIVersion == "" || doc.Kind == "" || o.UnmarshalJSON(doc.JSON) != nil {
 			return nil, fmt.Errorf("%s: this is not a Kubernetes object: it needs an apiVersion and a kind", o.place)
 		}
-		b.objects = append(b.objects, o)
+		s.objects = append(s.objects, o)
 	}
-	if err := b.setParameters(docs, parameters); err != nil {
+	if err := s.setParameters(docs, parameters); err != nil {
 		return nil, err
 	}
 	if findings := check.Documents(docs, config.DefaultName); findings.Refused+findings.Warnings > 0 {
@@ -60,17 +60,17 @@ func Load(paths, parameters []string, report io.Writer) (*Bundle, error) {
 			return nil, errors.New("nothing was run")
 		}
 	}
-	if !slices.ContainsFunc(b.objects, object.isWorkflow) {
+	if !slices.ContainsFunc(s.objects, object.isWorkflow) {
 		return nil, errors.New("the files hold no Workflow; to run a template, add a Workflow with a workflowTemplateRef")
 	}
-	return b, b.localize()
+	return s, s.localize()
 }
 
 // Prepare applies all but the Workflows. It also creates the namespaces and service accounts that the files only name.
-func (b *Bundle) Prepare(ctx context.Context, client *localcluster.Client) error {
-	accounts := b.serviceAccounts()
+func (s *Set) Prepare(ctx context.Context, client *localcluster.Client) error {
+	accounts := s.serviceAccounts()
 	made := map[string]bool{}
-	for _, o := range b.objects {
+	for _, o := range s.objects {
 		if namespace := o.GetNamespace(); !made[namespace] {
 			made[namespace] = true
 			if err := createNamespace(ctx, client, namespace, accounts); err != nil {
@@ -97,8 +97,8 @@ func createNamespace(ctx context.Context, client *localcluster.Client, name stri
 	return err
 }
 
-func (b *Bundle) serviceAccounts() (names []string) {
-	for _, o := range b.objects {
+func (s *Set) serviceAccounts() (names []string) {
+	for _, o := range s.objects {
 		visitFields(o.Object, "serviceAccountName", func(value any) {
 			if name, ok := value.(string); ok && len(validation.IsDNS1123Subdomain(name)) == 0 && !slices.Contains(names, name) {
 				names = append(names, name)
@@ -109,8 +109,8 @@ func (b *Bundle) serviceAccounts() (names []string) {
 }
 
 // Submit creates the Workflows in the order of the files.
-func (b *Bundle) Submit(ctx context.Context, client *localcluster.Client) (workflows []*unstructured.Unstructured, err error) {
-	for _, o := range b.objects {
+func (s *Set) Submit(ctx context.Context, client *localcluster.Client) (workflows []*unstructured.Unstructured, err error) {
+	for _, o := range s.objects {
 		if !o.isWorkflow() {
 			continue
 		}

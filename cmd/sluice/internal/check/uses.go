@@ -30,9 +30,17 @@ type use struct {
 type uses struct {
 	namespace string
 	found     []use
+	locks     []lockField
 }
 
-func (o *object) uses() []use {
+// lockField is a synchronization field that is set.
+type lockField struct {
+	*v1alpha1.Synchronization
+
+	field string
+}
+
+func (o *object) references() uses {
 	u := uses{namespace: o.Namespace}
 	switch {
 	case o.cron != nil:
@@ -40,7 +48,7 @@ func (o *object) uses() []use {
 	case o.workflow != nil:
 		u.spec("spec", &o.workflow.Spec)
 	}
-	return u.found
+	return u
 }
 
 func (u *uses) add(found use) {
@@ -51,7 +59,7 @@ func (u *uses) add(found use) {
 }
 
 func (u *uses) spec(at string, spec *v1alpha1.WorkflowSpec) {
-	u.locks(at, spec.Synchronization)
+	u.synchronization(at, spec.Synchronization)
 	u.parameters(at+".arguments", spec.Arguments.Parameters)
 	u.template(at+".templateDefaults", spec.TemplateDefaults)
 	for i := range spec.Templates {
@@ -63,7 +71,7 @@ func (u *uses) template(at string, t *v1alpha1.Template) {
 	if t == nil {
 		return
 	}
-	u.locks(at, t.Synchronization)
+	u.synchronization(at, t.Synchronization)
 	u.parameters(at+".inputs", t.Inputs.Parameters)
 	for i, group := range t.Steps {
 		for j := range group {
@@ -82,10 +90,11 @@ func (u *uses) step(at string, step *v1alpha1.WorkflowStep) {
 	u.template(at+".inline", step.Inline)
 }
 
-func (u *uses) locks(at string, sync *v1alpha1.Synchronization) {
+func (u *uses) synchronization(at string, sync *v1alpha1.Synchronization) {
 	if sync == nil {
 		return
 	}
+	u.locks = append(u.locks, lockField{sync, at + ".synchronization"})
 	add := func(field string, ref *v1alpha1.SemaphoreRef) {
 		u.add(use{ref.ConfigMapKeyRef, at + ".synchronization." + field + ".configMapKeyRef", cmp.Or(ref.Namespace, u.namespace), true, true})
 	}
@@ -107,7 +116,7 @@ func (u *uses) parameters(at string, parameters []v1alpha1.Parameter) {
 
 // checkConfigMapUses checks the limits that an object takes, and warns of whatever would make it wait.
 func (s *set) checkConfigMapUses(o *object) {
-	for _, u := range o.uses() {
+	for _, u := range o.references().found {
 		warn := func(field, cause, suggestion string) {
 			o.report(Warning, validate.Problem{Field: u.field + field, Cause: cause, Suggestion: suggestion})
 		}

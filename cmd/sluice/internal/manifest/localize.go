@@ -1,4 +1,4 @@
-package bundle
+package manifest
 
 import (
 	"cmp"
@@ -14,13 +14,13 @@ import (
 
 // localize fits the objects to a cluster with one controller, which runs every workflow.
 // Each gets a namespace, which the API server drops from a kind that has none.
-func (b *Bundle) localize() error {
-	settings, err := b.config()
+func (s *Set) localize() error {
+	settings, err := s.config()
 	if err != nil {
 		return err
 	}
 	seen := map[[3]string]string{}
-	for _, o := range b.objects {
+	for _, o := range s.objects {
 		o.forgetOrigin()
 		o.SetNamespace(cmp.Or(o.GetNamespace(), settings.Namespace, corev1.NamespaceDefault))
 		switch {
@@ -42,8 +42,8 @@ func (b *Bundle) localize() error {
 }
 
 // config returns the controller's config among the objects, or else the default one.
-func (b *Bundle) config() (*config.Config, error) {
-	for _, o := range b.objects {
+func (s *Set) config() (*config.Config, error) {
+	for _, o := range s.objects {
 		if o.isConfig() {
 			data, _, _ := unstructured.NestedStringMap(o.Object, "data") // The check has refused any other shape.
 			return config.Parse(data)

@@ -72,6 +72,14 @@ func Cluster(ctx context.Context, client dynamic.Interface, installation Install
 	if err := r.readUsedConfigMaps(ctx); err != nil {
 		return nil, err
 	}
+	if err := r.checkCRDs(ctx); err != nil {
+		return nil, err
+	}
+	for _, o := range r.objects {
+		if o.meta() != nil {
+			o.checkLostLocks()
+		}
+	}
 	return r.check(), nil
 }
 
@@ -110,7 +118,7 @@ func (r *reader) readConfig(ctx context.Context, installation Installation) erro
 func (r *reader) readUsedConfigMaps(ctx context.Context) error {
 	asked := map[types.NamespacedName]bool{}
 	for _, o := range slices.Clone(r.objects) {
-		for _, u := range o.uses() {
+		for _, u := range o.references().found {
 			key := types.NamespacedName{Namespace: u.namespace, Name: u.Name}
 			if asked[key] || u.namespace == "" || !isObjectName(key) || r.find(o, kindConfigMap, u.namespace, u.Name) != nil {
 				continue
