@@ -81,15 +81,16 @@ func testResults(task string, result Result) bool {
 
 func TestDepends(t *testing.T) {
 	for text, want := range map[string]bool{
-		" ":                          true,
-		"a && c":                     true,
-		"b-1 || d":                   false,
-		"a&&b-1.Failed":              true,
-		"a || b-1 && d":              true,
-		"(a || b-1) && d":            false,
-		"!b-1.Succeeded && !!a":      true,
-		"!(d.Omitted || a.Errored)":  false,
-		"a.AllFailed ||\n c.Skipped": true,
+		" ":                                true,
+		"a.Failed != b-1.Failed && a == c": true,
+		"a && c":                           true,
+		"b-1 || d":                         false,
+		"a&&b-1.Failed":                    true,
+		"a || b-1 && d":                    true,
+		"(a || b-1) && d":                  false,
+		"!b-1.Succeeded && !!a":            true,
+		"!(d.Omitted || a.Errored)":        false,
+		"a.AllFailed ||\n c.Skipped":       true,
 	} {
 		depends, err := ParseDepends(text)
 		require.NoError(t, err, text)

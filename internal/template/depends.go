@@ -49,7 +49,7 @@ func (d *Depends) Eval(is func(task string, result Result) bool) bool {
 	return d.holds == nil || d.holds(is)
 }
 
-var dependsToken = regexp.MustCompile(`[a-zA-Z0-9][-a-zA-Z0-9_.]*|&&|\|\||\S`)
+var dependsToken = regexp.MustCompile(`[a-zA-Z0-9][-a-zA-Z0-9_.]*|&&|[=!]=|\|\||\S`)
 
 // ParseDepends reads a condition such as "a && (b.Failed || !c.Skipped)".
 func ParseDepends(text string) (*Depends, error) {
@@ -87,8 +87,19 @@ func (p *dependsParser) accept(token string) bool {
 
 func (p *dependsParser) either(depth int) (condition, error) {
 	return p.list("||", true, func() (condition, error) {
-		return p.list("&&", false, func() (condition, error) { return p.term(depth) })
+		return p.list("&&", false, func() (condition, error) { return p.comparison(depth) })
 	})
+}
+
+// comparison reads a term, or two that are compared, as in "a.Failed != b.Failed".
+func (p *dependsParser) comparison(depth int) (condition, error) {
+	left, err := p.term(depth)
+	equal := p.accept("==")
+	if err != nil || !equal && !p.accept("!=") {
+		return left, err
+	}
+	right, err := p.term(depth)
+	return func(is func(string, Result) bool) bool { return left(is) == right(is) == equal }, err
 }
 
 // list reads terms joined by an operator, whose value is settled by the first term that equals decisive.

@@ -39,6 +39,7 @@ func TestString(t *testing.T) {
 		"<{{inputs.parameters.awkward}}>":           "<" + awkward + ">",
 		"{{=inputs.parameters.awkward}}":            awkward,
 		"{{.Values.x}} {{ foo }} {{item}} {{":       "{{.Values.x}} {{ foo }} x {{",
+		"{{=<% %>=}}":                               "{{=<% %>=}}",
 		"{{= foo + 1}}":                             "{{= foo + 1}}",
 		"{{{item}}} {{ a {{item}} }}":               "{x} {{ a x }}",
 		"{{workflow.parameters.{{item}}}}!":         "nested!",

@@ -54,6 +54,7 @@ func nextTag(text string, from int) (Tag, bool) {
 		start += strings.LastIndex(text[start:end], "{{")
 	}
 	source, expression := strings.CutPrefix(strings.TrimSpace(text[start+2:end-2]), "=")
+	expression = expression && !strings.HasSuffix(source, "=") // {{=<% %>=}} is Mustache's.
 	return Tag{Text: strings.TrimSpace(source), Expression: expression, start: start, end: end}, true
 }
 

@@ -66,19 +66,24 @@ func (p *whenParser) parse(text string) (whenTerm, error) {
 		return nil, err
 	}
 	p.spent += runCost + compileCost*len(text)
-	tokens, err := scanWhen(text)
-	if err != nil {
-		return nil, whenError(text, err)
+	term, err := p.parseWith(text, sameQuote)
+	if err == nil {
+		return term, nil
 	}
-	p.tokens = tokens
-	term, err := p.binary(1, 0)
-	if err == nil && len(p.tokens) > 0 {
+	if term, otherErr := p.parseWith(text, anyQuote); otherErr == nil {
+		return term, nil
+	}
+	return nil, whenError(text, err)
+}
+
+func (p *whenParser) parseWith(text string, quotes quoteRule) (term whenTerm, err error) {
+	if p.tokens, err = scanWhen(text, quotes); err != nil {
+		return nil, err
+	}
+	if term, err = p.binary(1, 0); err == nil && len(p.tokens) > 0 {
 		err = p.unexpected()
 	}
-	if err != nil {
-		return nil, whenError(text, err)
-	}
-	return term, nil
+	return term, err
 }
 
 // whenPrecedence ranks the binary operators from 1, the loosest. All group from the left.
@@ -158,6 +163,9 @@ func (p *whenParser) unary(depth int) (whenTerm, error) {
 	if p.accept("(") {
 		return p.parenthesized(depth + 1)
 	}
+	if len(p.tokens) > 0 && p.tokens[0].operator == ")" { // (a == ) comes of an empty value, and is false.
+		return func() (any, error) { return nil, nil }, nil
+	}
 	if len(p.tokens) == 0 || p.tokens[0].operator != "" {
 		return nil, p.unexpected()
 	}
@@ -178,6 +186,9 @@ func (p *whenParser) parenthesized(depth int) (whenTerm, error) {
 	}
 	if !p.accept(")") {
 		return nil, p.unexpected()
+	}
+	if len(p.tokens) > 0 && (p.tokens[0].operator == "" || p.tokens[0].operator == "(") {
+		return nil, errors.New("an operator is missing after a closing parenthesis")
 	}
 	if len(terms) == 1 {
 		return terms[0], nil

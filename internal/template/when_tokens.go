@@ -19,13 +19,22 @@ type whenToken struct {
 // whenOperators has each operator ahead of those that it starts with.
 var whenOperators = strings.Fields("== != >= <= =~ !~ && || ** >> << ?? > < + - * / % & | ^ ! ~ ? : , ( )")
 
-func scanWhen(text string) ([]whenToken, error) {
+// quoteRule says what ends a quoted text.
+type quoteRule int
+
+const (
+	sameQuote quoteRule = iota
+	// anyQuote is govaluate's rule, under which 'a" is a text and "it's" is not.
+	anyQuote
+)
+
+func scanWhen(text string, quotes quoteRule) ([]whenToken, error) {
 	var tokens []whenToken
 	for {
 		if text = strings.TrimLeftFunc(text, unicode.IsSpace); text == "" {
 			return tokens, nil
 		}
-		token, rest, err := scanWhenToken(text)
+		token, rest, err := scanWhenToken(text, quotes)
 		if err != nil {
 			return nil, err
 		}
@@ -33,21 +42,23 @@ func scanWhen(text string) ([]whenToken, error) {
 	}
 }
 
-func scanWhenToken(text string) (token whenToken, rest string, err error) {
+func scanWhenToken(text string, quotes quoteRule) (token whenToken, rest string, err error) {
 	first, size := utf8.DecodeRuneInString(text)
 	switch {
 	case first == '.' || unicode.IsDigit(first):
 		return scanNumber(text)
 	case unicode.IsLetter(first):
-		word, rest := cutWhile(text, func(r rune) bool {
-			return unicode.IsLetter(r) || unicode.IsDigit(r) || r == '_' || r == '.'
-		})
+		word, rest := cutWord(text)
 		return wordToken(word), rest, nil
 	case first == '[':
-		word, rest, err := cutQuoted(text[1:], ']')
+		word, rest, err := cutQuoted(text[1:], "]")
 		return whenToken{value: word}, rest, err
 	case first == '"' || first == '\'':
-		quoted, rest, err := cutQuoted(text[1:], text[0])
+		closing := text[:1]
+		if quotes == anyQuote {
+			closing = `"'`
+		}
+		quoted, rest, err := cutQuoted(text[1:], closing)
 		return quotedToken(quoted), rest, err
 	}
 	for _, operator := range whenOperators {
@@ -61,6 +72,21 @@ func scanWhenToken(text string) (token whenToken, rest string, err error) {
 func cutWhile(text string, keep func(rune) bool) (head, rest string) {
 	rest = strings.TrimLeftFunc(text, keep)
 	return text[:len(text)-len(rest)], rest
+}
+
+// cutWord reads a bare word. A backslash makes the next character a part of it.
+func cutWord(text string) (word, rest string) {
+	var out strings.Builder
+	for {
+		word, text = cutWhile(text, func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) || r == '_' || r == '.' })
+		out.WriteString(word)
+		if len(text) < 2 || text[0] != '\\' {
+			return out.String(), text
+		}
+		_, size := utf8.DecodeRuneInString(text[1:])
+		out.WriteString(text[1 : 1+size])
+		text = text[1+size:]
+	}
 }
 
 func scanNumber(text string) (token whenToken, rest string, err error) {
@@ -90,11 +116,11 @@ func wordToken(word string) whenToken {
 	return whenToken{value: word}
 }
 
-// cutQuoted reads up to a closing byte. A backslash makes the next byte ordinary.
-func cutQuoted(text string, closing byte) (quoted, rest string, err error) {
+// cutQuoted reads up to one of the closing bytes. A backslash makes the next byte ordinary.
+func cutQuoted(text, closing string) (quoted, rest string, err error) {
 	var out strings.Builder
 	for i := 0; i < len(text); i++ {
-		if text[i] == closing {
+		if strings.IndexByte(closing, text[i]) >= 0 {
 			return out.String(), text[i+1:], nil
 		}
 		if text[i] == '\\' && i+1 < len(text) {
