@@ -3,8 +3,6 @@ package validate
 import (
 	"encoding/json"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/internal/limits"
 )
@@ -46,8 +44,6 @@ func (c *checker) refuseInTemplate(at *path, t *v1alpha1.Template) {
 	c.refuse(isTrue(t.Daemon), at, "daemon", "daemons are not supported", "run the service outside the workflow")
 	c.refuse(len(t.Sidecars) > 0, at, "sidecars", "sidecars are not supported", "start the helper from the main container")
 	c.refuse(asksForArchive(t.ArchiveLocation), at, "archiveLocation", "archiving logs and artifacts is not supported", useLogging)
-	c.refuseInContainer(at.field("container"), t.Container)
-	c.refuseInContainer(at.field("script"), scriptContainer(t))
 	c.refuseInLocks(at, t.Synchronization)
 	c.refuseInData(at.field("inputs"), t.Inputs.Parameters, t.Inputs.Artifacts)
 	c.refuseInData(at.field("outputs"), t.Outputs.Parameters, t.Outputs.Artifacts)
@@ -59,17 +55,6 @@ func (c *checker) refuseInTemplate(at *path, t *v1alpha1.Template) {
 	if t.DAG != nil {
 		for i := range t.DAG.Tasks {
 			c.refuseInStep(at.field("dag").item("tasks", i), &t.DAG.Tasks[i].WorkflowStep)
-		}
-	}
-}
-
-func (c *checker) refuseInContainer(at *path, container *corev1.Container) {
-	if container == nil {
-		return
-	}
-	for i, env := range container.Env {
-		if (env.Name == "ARGO_DEBUG_PAUSE_BEFORE" || env.Name == "ARGO_DEBUG_PAUSE_AFTER") && env.Value != "false" {
-			c.refuse(true, at.item("env", i), "name", env.Name+" is not supported", "add a sleep to the command")
 		}
 	}
 }

@@ -87,7 +87,6 @@
 - {name: unsupported inline, main: {steps: [[{name: a, inline: {http: {}}}]]}, want: "main.steps[0][0].inline.http: "}
 - {name: unsupported default, spec: {templateDefaults: {sidecars: [{}]}}, main: {suspend: {}}, want: "spec.templateDefaults.sidecars: "}
 - {name: unsupported in a hook, spec: {hooks: {exit: {template: pod, arguments: {artifacts: [{}]}}}}, main: {suspend: {}}, want: spec.hooks.exit.arguments.artifacts}
-- {name: debug pause, main: {script: {image: i, env: [{name: ARGO_DEBUG_PAUSE_AFTER, value: "true"}]}}, want: ARGO_DEBUG_PAUSE_AFTER is not supported}
 - name: unsupported behind two calls
   spec: {hooks: {exit: {templateRef: {name: lib, template: calls-fetch}}}}
   main: {suspend: {}}
