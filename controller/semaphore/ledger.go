@@ -183,7 +183,8 @@ func (l *Ledger) workflow(identity Workflow) *workflow {
 		w.gate.workflows++
 		l.workflows[w.UID] = w
 		l.edit(w)
-	case w.Priority != identity.Priority || !w.Created.Equal(identity.Created) || !maps.Equal(w.Labels, identity.Labels):
+	case w.Priority != identity.Priority || !w.Created.Equal(identity.Created) || w.Sequence != identity.Sequence ||
+		!maps.Equal(w.Labels, identity.Labels):
 		l.reorder(w, identity)
 	default:
 		w.Labels = identity.Labels // Lets go of the older copy.
@@ -207,7 +208,7 @@ func (l *Ledger) reorder(w *workflow, identity Workflow) {
 			}
 		}
 	}
-	w.Priority, w.Created, w.Labels = identity.Priority, identity.Created, identity.Labels
+	w.Priority, w.Created, w.Sequence, w.Labels = identity.Priority, identity.Created, identity.Sequence, identity.Labels
 	for _, b := range w.batches {
 		l.joinLine(b)
 	}

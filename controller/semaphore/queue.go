@@ -19,7 +19,7 @@ func compareRank(a, b *request) int {
 }
 
 func compareAge(a, b *workflow) int {
-	return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.arrival, b.arrival))
+	return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.Sequence, b.Sequence), cmp.Compare(a.arrival, b.arrival))
 }
 
 // earlier returns the first of two waiters, either of which may be nil.

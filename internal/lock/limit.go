@@ -17,6 +17,20 @@ const (
 	AnnotationFairShare = "sluice.dev/fair-share"
 )
 
+// ConfigMapAnnotations returns the annotations that a ConfigMap of limits takes.
+func ConfigMapAnnotations() []string { return []string{AnnotationDefaultLimit, AnnotationFairShare} }
+
+// CheckSetting says what is wrong with the value of a key, or of one of the [ConfigMapAnnotations].
+func CheckSetting(name, text string) (err error) {
+	switch name {
+	case AnnotationFairShare:
+		_, err = ParseFairShare(text)
+	default:
+		_, err = ParseLimit(text)
+	}
+	return err
+}
+
 // MaxLimit is the largest limit, and the largest weight.
 const MaxLimit = 1_000_000_000
 

@@ -36,6 +36,8 @@ type Workflow struct {
 	Name      string
 	Priority  int32
 	Created   time.Time
+	// Sequence orders workflows with the same creation time, which Kubernetes gives in whole seconds.
+	Sequence uint64
 	// Labels is read for fair share and is never modified.
 	Labels map[string]string
 }

@@ -47,7 +47,7 @@ func Known(place Place) []string {
 	case OnTemplate:
 		return slices.Clone(policyAnnotations)
 	default:
-		return []string{lock.AnnotationDefaultLimit, lock.AnnotationFairShare}
+		return lock.ConfigMapAnnotations()
 	}
 }
 
@@ -70,10 +70,8 @@ func checkAnnotation(place Place, key, text string) (err error) {
 	switch {
 	case !slices.Contains(Known(place), key):
 		err = misplaced(place, key)
-	case key == lock.AnnotationDefaultLimit:
-		_, err = lock.ParseLimit(text)
-	case key == lock.AnnotationFairShare:
-		_, err = lock.ParseFairShare(text)
+	case place == OnConfigMap:
+		err = lock.CheckSetting(key, text)
 	case place != OnTemplate || !hasTag(text):
 		err = new(settings).set(key, text)
 	}

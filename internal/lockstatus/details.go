@@ -16,6 +16,10 @@ const waiterBudget = 8 << 10
 
 // details is the annotation that holds what Argo's format cannot say.
 type details struct {
+	// Sequence is [lock.Workflow.Sequence].
+	Sequence uint64 `json:"sequence,string,omitempty"`
+	// Order lists the first waiting nodes as they are served, where their start times and names suggest otherwise.
+	Order []string `json:"order,omitempty"`
 	// Weights is the weight of a holding, by "<namespace>/<ConfigMap>", where that is mostly above 1.
 	Weights map[string]int `json:"weights,omitempty"`
 	// Held lists the holdings that have another weight than that.
@@ -41,14 +45,14 @@ type waitingGroup struct {
 }
 
 func describe(wf *v1alpha1.Workflow, held, waiting []lock.Request) details {
-	var d details
+	d := details{Sequence: sequenceToRecord(wf, len(held)+len(waiting) > 0), Order: orderToRecord(wf, waiting)}
 	d.describeHeld(wf, held)
 	d.describeWaiting(wf, waiting)
 	return d
 }
 
 func (d details) encode() string {
-	if len(d.Weights)+len(d.Held)+len(d.Waiting) == 0 {
+	if d.Sequence == 0 && len(d.Order)+len(d.Weights)+len(d.Held)+len(d.Waiting) == 0 {
 		return ""
 	}
 	text, _ := json.Marshal(d) // Strings and numbers always encode.

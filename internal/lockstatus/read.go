@@ -20,8 +20,6 @@ type State struct {
 	Held     []lock.Request
 	// Waiting is in order of arrival.
 	Waiting []lock.Request
-
-	version string
 }
 
 // Identity returns what the ledger needs to know of a workflow.
@@ -30,6 +28,7 @@ func Identity(wf *v1alpha1.Workflow) lock.Workflow {
 		UID: string(wf.UID), Namespace: wf.Namespace, Name: wf.Name,
 		Created: wf.CreationTimestamp.Time, Labels: groupingLabels(wf.Labels),
 	}
+	identity.Sequence, _ = sequenceOf(wf)
 	if priority := cmp.Or(wf.Spec.Priority, wf.ExecSpec().Priority); priority != nil {
 		identity.Priority = *priority
 	}
@@ -53,7 +52,7 @@ func groupingLabels(labels map[string]string) (kept map[string]string) {
 // Read returns the locks of a workflow that Sluice or Argo wrote. Its nodes must be uncompressed.
 // A completed workflow has none, whatever its status still lists.
 func Read(wf *v1alpha1.Workflow) State {
-	state := State{Workflow: Identity(wf), version: wf.ResourceVersion}
+	state := State{Workflow: Identity(wf)}
 	if wf.Status.Phase.Completed() {
 		return state
 	}
@@ -65,16 +64,12 @@ func Read(wf *v1alpha1.Workflow) State {
 		held := readHeld(wf, extra)
 		state.Held = requests(wf, held, held)
 		state.Waiting = requests(wf, readWaiting(wf, extra, held), held)
+		sortByArrival(wf, state.Held, nil)
+		sortByArrival(wf, state.Waiting, extra.Order)
 	}
 	state.Admitted = len(state.Held) > 0 ||
 		wf.Status.Phase == v1alpha1.WorkflowRunning && (len(state.Waiting) == 0 || hasWorkInHand(wf, state.Waiting))
 	return state
-}
-
-// ByArrival orders states for restoring. Creation times are whole seconds, and a waiter is written once,
-// so among waiters of one second the lower resource version came first.
-func ByArrival(a, b State) int {
-	return cmp.Or(len(a.version)-len(b.version), cmp.Compare(a.version, b.version))
 }
 
 func readHeld(wf *v1alpha1.Workflow, extra details) map[string]claimList {
@@ -188,26 +183,19 @@ func sortedRequests(byNode map[string]claimList) []lock.Request {
 	return list
 }
 
-// requests completes claims with what the nodes say, and puts them in order of arrival.
+// requests completes claims with what the nodes say.
 func requests(wf *v1alpha1.Workflow, byNode, held map[string]claimList) []lock.Request {
 	list := sortedRequests(byNode)
-	names := make(map[string]string, len(list))
 	for i := range list {
 		request := &list[i]
 		request.Since = wf.CreationTimestamp.Time
 		if node := wf.Status.Nodes[request.Node]; node != nil {
-			names[request.Node] = node.Name
 			request.Parent = enclosingHolder(wf, node, held)
 			if !node.StartedAt.IsZero() {
 				request.Since = node.StartedAt.Time
 			}
 		}
 	}
-	slices.SortStableFunc(list, func(a, b lock.Request) int {
-		// Shorter first, so that a loop's item 9 comes before its item 10.
-		first, second := names[a.Node], names[b.Node]
-		return cmp.Or(a.Since.Compare(b.Since), len(first)-len(second), cmp.Compare(first, second))
-	})
 	return list
 }
 

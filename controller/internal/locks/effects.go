@@ -7,11 +7,20 @@ import (
 	"sluice.dev/sluice/controller/semaphore"
 )
 
-// ObserveLimit takes an event of a followed ConfigMap.
+// ObserveLimit takes an event of a followed ConfigMap, or of one that is labelled as holding limits. The latter
+// matter while nobody uses them too: their values are the last good ones when a later edit goes wrong.
 func (k *Keeper) ObserveLimit(event informers.Event) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if configMap := semaphore.ConfigMap(event.Key); k.unfollow[configMap] != nil {
+	configMap := semaphore.ConfigMap(event.Key)
+	inUse := k.unfollow[configMap] != nil
+	switch {
+	case event.Presence == informers.Present && (inUse || event.Kind == informers.KindSemaphore):
+		k.history.observe(event.ConfigMap)
+	case event.Kind == informers.KindSemaphore && !inUse:
+		delete(k.history.watched, configMap) // It is deleted, or has lost its label.
+	}
+	if inUse {
 		k.readLimits(configMap, "")
 	}
 }
@@ -38,6 +47,9 @@ func (k *Keeper) apply(effects semaphore.Effects, running string) (woken bool) {
 			unfollow()
 			delete(k.unfollow, configMap)
 		}
+		if watched := k.history.watched[configMap]; watched != nil && !watched.labelled() {
+			delete(k.history.watched, configMap)
+		}
 	}
 	for _, configMap := range effects.Watch {
 		if k.unfollow[configMap] == nil {
@@ -56,10 +68,13 @@ func (k *Keeper) readLimits(configMap semaphore.ConfigMap, running string) (woke
 	case informers.Unknown:
 		return false
 	case informers.Present:
-		limits = semaphore.ReadLimits(state.ConfigMap.Data, state.ConfigMap.Annotations)
+		limits = k.history.observe(state.ConfigMap)
 	case informers.Absent:
+		k.history.deleted(configMap)
 		limits = semaphore.MissingLimits()
 	case informers.Unreadable:
+		// No earlier value stands in here: the limit may have been lowered out of our sight.
+		k.history.denied(configMap, state.Cause)
 		limits = semaphore.UnreadableLimits(state.Cause)
 	}
 	return k.apply(k.ledger.SetLimits(configMap, limits), running)

@@ -3,9 +3,14 @@
 package locks
 
 import (
+	"cmp"
+	"context"
+	"maps"
 	"slices"
 	"sync"
+	"time"
 
+	"github.com/sirupsen/logrus"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
@@ -16,6 +21,9 @@ import (
 	"sluice.dev/sluice/internal/lock"
 	"sluice.dev/sluice/internal/lockstatus"
 )
+
+// warningInterval is half the time for which an API server keeps an Event by default.
+const warningInterval = 30 * time.Minute
 
 // ConfigMaps is where a Keeper reads limits. [informers.ConfigMaps] implements it.
 type ConfigMaps interface {
@@ -33,27 +41,79 @@ type Options struct {
 	OnResized func(semaphore.Resize, *corev1.ConfigMap)
 	// OnGranted is called once a grant is stored.
 	OnGranted func(lock.Request)
+	// OnUnreadable, if set, is told why a limit cannot be read: at once, and again now and then until it is mended.
+	OnUnreadable func(name lock.Name, configMap *corev1.ConfigMap, cause string)
+	// Store may be nil. Then nothing but what the workflows say outlasts the Keeper.
+	Store Store
+	// Log may be nil for the standard logger.
+	Log *logrus.Entry
 }
 
 // Keeper is a ledger that is safe for concurrent use.
 type Keeper struct {
 	options Options
+	saver   *saver
 
 	mu       sync.Mutex
 	ledger   *semaphore.Ledger
+	history  limitHistory
 	unfollow map[lock.ConfigMap]func()
 	// namesakes lists the workflows in the ledger by name. A deleted one stays until its pods have stopped.
 	namesakes map[cache.ObjectName][]types.UID
 }
 
-// NewKeeper returns a keeper that grants nothing until Open. ObserveLimit must be subscribed to KindFollowed.
+// NewKeeper returns a keeper that grants nothing until the ledger is opened. [Keeper.ObserveLimit] must be
+// subscribed to KindFollowed and KindSemaphore.
 func NewKeeper(options Options) *Keeper {
-	return &Keeper{
+	if options.Log == nil {
+		options.Log = logrus.NewEntry(logrus.StandardLogger())
+	}
+	if options.OnUnreadable == nil {
+		options.OnUnreadable = func(lock.Name, *corev1.ConfigMap, string) {}
+	}
+	k := &Keeper{
 		options:   options,
 		ledger:    semaphore.New(),
 		unfollow:  map[lock.ConfigMap]func(){},
 		namesakes: map[cache.ObjectName][]types.UID{},
 	}
+	k.saver = newSaver(options.Store, options.Log, k.toSave)
+	k.history = limitHistory{
+		log: options.Log, onUnreadable: options.OnUnreadable, onChanged: k.saver.request,
+		good: map[string]lock.GoodLimits{}, watched: map[lock.ConfigMap]*watchedLimits{},
+	}
+	return k
+}
+
+// Load reads what the last leader left in the store. Call it before any ConfigMap is watched.
+func (k *Keeper) Load(ctx context.Context) {
+	if k.options.Store == nil {
+		return
+	}
+	saved := k.saver.load(ctx)
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	maps.Copy(k.history.good, saved.Limits)
+}
+
+// Run keeps the store up to date and repeats warnings, until ctx ends. Call it after [Keeper.Load].
+func (k *Keeper) Run(ctx context.Context) {
+	var saving sync.WaitGroup
+	defer saving.Wait()
+	if k.options.Store != nil {
+		saving.Go(func() { k.saver.run(ctx) })
+	}
+	for pause(ctx, warningInterval) {
+		k.mu.Lock()
+		k.history.repeatWarnings()
+		k.mu.Unlock()
+	}
+}
+
+func (k *Keeper) toSave() lock.Saved {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return lock.Saved{Limits: k.history.toSave(time.Now())}
 }
 
 // Change makes one call of the ledger and carries out its effects.
@@ -103,7 +163,12 @@ func (k *Keeper) Propose(workflow lock.Workflow, demand lock.Demand) Answer {
 	for _, request := range answer.Waiting {
 		if !lock.SameClaims(request.Claims, checked) {
 			checked = request.Claims
-			answer.Undecided = answer.Undecided || !k.ledger.Standing(workflow.UID, request.Node).Blocked()
+			standing := k.ledger.Standing(workflow.UID, request.Node)
+			answer.Undecided = answer.Undecided || !standing.Blocked()
+			if standing.Reason == lock.ReasonLimitUnreadable {
+				configMap, key, _ := standing.BlockedBy.Source()
+				k.history.warnOnce(configMap, key)
+			}
 		}
 	}
 	return answer
@@ -165,11 +230,29 @@ func (k *Keeper) HeldAround(wf *v1alpha1.Workflow, node string) []lock.Request {
 	return lockstatus.HeldAround(wf, node, func(holder string) []lock.Claim { return k.ledger.Held(string(wf.UID), holder) })
 }
 
-// Usage returns the figures of each lock.
-func (k *Keeper) Usage() []semaphore.Usage {
+// Usage is the figures of one lock.
+type Usage struct {
+	semaphore.Usage
+
+	// Unreadable means that its limit is invalid or may not be read, even if a last good value is in force.
+	Unreadable bool
+}
+
+// Usage returns, by name, the figures of each lock that is in use or whose limit is unreadable.
+func (k *Keeper) Usage() []Usage {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	return k.ledger.Usage()
+	var all []Usage
+	unreadable := k.history.unreadable()
+	for _, usage := range k.ledger.Usage() {
+		all = append(all, Usage{Usage: usage, Unreadable: unreadable[usage.Lock]})
+		delete(unreadable, usage.Lock)
+	}
+	for name := range unreadable {
+		all = append(all, Usage{Usage: semaphore.Usage{Lock: name}, Unreadable: true})
+	}
+	slices.SortFunc(all, func(a, b Usage) int { return cmp.Compare(a.Lock, b.Lock) })
+	return all
 }
 
 // enter lists a workflow under its name, and reports whether it is new.
