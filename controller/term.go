@@ -93,6 +93,8 @@ func (c *Controller) newTerm(scope scope, lease Lease) (*term, error) {
 	t.buildWatches(c.monitor)
 	t.locks = locks.NewKeeper(locks.Options{
 		ConfigMaps: t.configMaps, Wake: t.queue.AddUrgent, OnResized: t.events.LimitChanged, OnGranted: t.countGrant,
+		Log:   c.options.Log,
+		Store: locks.NewConfigMapStore(kube.CoreV1().ConfigMaps(c.options.Namespace), c.options.ConfigMap),
 	})
 	t.buildServices(c.monitor, untyped)
 	t.subscribe()
@@ -120,6 +122,8 @@ func (t *term) run(ctx context.Context) error {
 		}
 	})
 	t.spawn(func() { t.podManager.Run(ctx, t.options.PodCleanupWorkers) })
+	t.locks.Load(ctx)
+	t.spawn(func() { t.locks.Run(ctx) })
 	if t.startWatches(ctx) == nil {
 		t.serve(ctx)
 	} else {

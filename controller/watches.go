@@ -60,7 +60,7 @@ func (t *term) buildWatches(monitor *informers.Monitor) {
 
 // subscribe connects the router to everything that a ConfigMap can steer.
 func (t *term) subscribe() {
-	t.router.Subscribe("limits", t.locks.ObserveLimit, informers.KindFollowed)
+	t.router.Subscribe("limits", t.locks.ObserveLimit, informers.KindFollowed, informers.KindSemaphore)
 	t.router.Subscribe("parameters", t.sources.Parameters.Observe, informers.KindFollowed)
 	t.router.Subscribe("defaults", t.onNamespaceDefaults, informers.KindWorkflowDefaults)
 }
