@@ -15,6 +15,7 @@ import (
 	"sluice.dev/sluice/controller/config"
 	"sluice.dev/sluice/controller/informers"
 	"sluice.dev/sluice/controller/internal/events"
+	"sluice.dev/sluice/controller/internal/lastgood"
 	"sluice.dev/sluice/controller/internal/metrics"
 )
 
@@ -25,12 +26,14 @@ var ErrLeaseLost = errors.New("the leader's lease was lost")
 type Controller struct {
 	options Options
 	rest    *rest.Config
-	// unfenced serves what any replica may do: watching the config, and recording Events.
+	// unfenced serves what any replica may do: watching and backing up the config, and recording Events.
 	unfenced *kubeClient
 	monitor  *informers.Monitor
 	configs  *config.Store
 	events   *events.Recorder
 	metrics  *metrics.Metrics
+	// configBackup and defaultsBackup keep the last good versions for the next process.
+	configBackup, defaultsBackup *lastgood.Copies
 
 	// mu orders the changes of current with the configs that are applied to it.
 	mu      sync.Mutex
@@ -64,8 +67,15 @@ func New(options Options) (*Controller, error) {
 	c.events = events.NewRecorder(events.Options{
 		Client: c.unfenced.CoreV1(), Yield: c.yield, OnDropped: c.metrics.EventDropped, Log: options.Log,
 	})
-	c.configs = config.NewStore(config.Options{OnApply: c.applyConfig, OnReport: c.reportConfig, Log: options.Log})
+	c.configBackup, c.defaultsBackup = c.newBackup(informers.KindConfig), c.newBackup(informers.KindWorkflowDefaults)
+	c.configs = config.NewStore(config.Options{OnApply: c.applyConfig, OnReport: c.reportConfig, Backup: c.configBackup, Log: options.Log})
 	return c, nil
+}
+
+func (c *Controller) newBackup(kind informers.Kind) *lastgood.Copies {
+	return lastgood.New(lastgood.Options{
+		Client: c.unfenced.CoreV1().ConfigMaps(c.options.Namespace), Kind: kind, OnFailure: c.events.BackupFailed, Log: c.options.Log,
+	})
 }
 
 // Run works until ctx ends, and then returns nil once all its goroutines have. It may be called once.
@@ -80,6 +90,8 @@ func (c *Controller) Run(ctx context.Context) error {
 	key := informers.Key{Namespace: c.options.Namespace, Name: c.options.ConfigMap}
 	running.Go(func() { c.configs.Run(ctx, c.unfenced.CoreV1(), router, key) })
 	running.Go(func() { c.events.Run(ctx) })
+	running.Go(func() { c.configBackup.Run(ctx) })
+	running.Go(func() { c.defaultsBackup.Run(ctx) })
 
 	_, _ = c.configs.Wait(ctx) // It fails only when ctx has ended.
 	for ctx.Err() == nil {
@@ -116,6 +128,9 @@ func (c *Controller) lead(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	t.namespaceDefaults.SetBackup(ctx, c.defaultsBackup)
+	c.metrics.SetNamespaceDefaults(t.namespaceDefaults)
+	defer c.metrics.SetNamespaceDefaults(nil)
 	c.setTerm(t)
 	defer c.setTerm(nil)
 	return t.run(ctx)
@@ -162,12 +177,16 @@ func (c *Controller) yield(ctx context.Context, deadline time.Time) {
 // Started is closed once this replica leads and its workers run.
 func (c *Controller) Started() <-chan struct{} { return c.started }
 
-// Ready returns nil if this replica has a config and, should it lead, is running workflows. Else it says why not.
+// Ready returns nil if this replica has a config and, should it lead, has a valid lease and runs workflows.
+// Otherwise it says why not.
 func (c *Controller) Ready() error {
 	if err := c.configs.Ready(); err != nil {
 		return err
 	}
 	if t := c.current.Load(); t != nil {
+		if !t.lease.Valid() {
+			return errLeaseStale
+		}
 		return t.ready()
 	}
 	if !c.options.elected {

@@ -8,9 +8,10 @@ type LeadFunc func(ctx context.Context, instanceID string) (Lease, error)
 // Lease is the right to act.
 type Lease interface {
 	// Valid reports whether the last renewal is so recent, on the monotonic clock, that nobody else can lead.
-	// It is asked before every grant and every write.
+	// It is asked before each pass and each write, and by [Controller.Ready]. Grants are decided in memory
+	// without it, and take effect only through a write. It may turn true again until Lost is closed.
 	Valid() bool
-	// Lost is closed when the lease could not be renewed.
+	// Lost is closed when the lease is gone for good: it has expired, or another process has taken it.
 	Lost() <-chan struct{}
 	// Release hands the lease on. It is called once, after the last write has returned.
 	Release()

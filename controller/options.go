@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/sirupsen/logrus"
 	corev1 "k8s.io/api/core/v1"
@@ -42,10 +43,13 @@ type Options struct {
 	ExecutorImagePullPolicy corev1.PullPolicy
 	// NoRegistries is for a node that pulls no images. An image that the config does not list has no entrypoint.
 	NoRegistries bool
+	// RegistryKeychain gives the controller's own login to a registry that refuses a pod's pull secrets. Nil has none.
+	RegistryKeychain authn.Keychain
 
 	// PodNames is "v1" or "v2".
 	PodNames string
-	// NoPodFinalizer leaves pods unpinned. One deleted while no controller runs then loses its outcome.
+	// NoPodFinalizer leaves out the finalizer that keeps a pod until its outcome is stored.
+	// A pod deleted while no controller runs then loses its outcome.
 	NoPodFinalizer bool
 	// MaxWorkflowBytes is the size above which a workflow's nodes are compressed, and which it may not pass even then.
 	MaxWorkflowBytes int

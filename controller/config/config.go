@@ -62,6 +62,7 @@ type Config struct {
 	Sluice Sluice `json:"sluice"`
 
 	unsupported
+	removed
 	server
 
 	archivesLogs bool

@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -19,6 +20,8 @@ import (
 // Those of one namespace are merged in the order of their names, and the last wins.
 type NamespaceDefaults struct {
 	reporter
+	backup     Backup
+	loadBackup func(informers.Key) *corev1.ConfigMap
 
 	mu         sync.Mutex
 	started    bool
@@ -37,71 +40,117 @@ type namespaceLayers struct {
 type layer struct {
 	configMap *corev1.ConfigMap
 	defaults  *v1alpha1.Workflow
-	// unknown is set if the ConfigMap has been invalid since before the start, so that its last good version is lost.
+	// refused means that defaults is not what configMap says.
+	refused bool
+	// unknown is set if the ConfigMap has been invalid since before the start, and there is no backup of it.
 	unknown error
 }
 
 // NewNamespaceDefaults returns an empty set. Either argument may be nil; onReport must not call back into the set.
 func NewNamespaceDefaults(log *logrus.Entry, onReport func(Report)) *NamespaceDefaults {
-	return &NamespaceDefaults{
+	d := &NamespaceDefaults{
 		reporter: newReporter(log, onReport), namespaces: map[string]*namespaceLayers{}, unlisted: map[string]error{},
 	}
+	d.SetBackup(context.Background(), noBackup{})
+	return d
+}
+
+// SetBackup lets the last good versions outlive the process. Call it before the first event. ctx ends its reads.
+func (d *NamespaceDefaults) SetBackup(ctx context.Context, backup Backup) {
+	d.backup, d.loadBackup = backup, func(key informers.Key) *corev1.ConfigMap { return backup.Load(ctx, key) }
 }
 
 // Started says that the first state has been observed. A ConfigMap that is created invalid after this
-// is ignored, where one that was already invalid holds up its namespace.
+// is ignored. One that was already invalid holds up its namespace, unless there is a backup of it.
 func (d *NamespaceDefaults) Started() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.started = true
 }
 
-// Observe takes an event of [informers.KindWorkflowDefaults].
+// Observe takes an event of [informers.KindWorkflowDefaults]. Events must come one at a time.
 func (d *NamespaceDefaults) Observe(event informers.Event) {
+	key := event.Key
 	d.mu.Lock()
-	defer d.mu.Unlock()
-	if event.Key.Name == "" {
-		d.unlisted[event.Key.Namespace] = event.Cause
+	if key.Name == "" {
+		d.unlisted[key.Namespace] = event.Cause
+		d.mu.Unlock()
 		return
 	}
-	layers := d.namespaces[event.Key.Namespace]
-	if layers == nil {
-		layers = &namespaceLayers{byName: map[string]layer{}}
-	}
-	before, known := layers.byName[event.Key.Name]
+	layers := cmp.Or(d.namespaces[key.Namespace], &namespaceLayers{byName: map[string]layer{}})
+	before, known := layers.byName[key.Name]
+	firstList := !d.started || d.whyUnlisted(key.Namespace) != nil
+	d.mu.Unlock()
+
 	switch {
 	case event.Presence == informers.Present && (!known || !sameContent(before.configMap, event.ConfigMap)):
-		layers.byName[event.Key.Name] = d.edited(before, known, event.ConfigMap)
+		d.edited(key, layers, event.ConfigMap, before.unknown != nil || !known && firstList)
 	case event.Presence == informers.Absent && known:
-		delete(layers.byName, event.Key.Name)
+		d.set(key, layers, nil)
+		d.backup.Delete(key)
 		d.report(Deleted, before.configMap, "ConfigMap deleted or unlabelled; its workflow defaults no longer apply")
-	default:
-		return
-	}
-	layers.mergedFor = nil
-	d.namespaces[event.Key.Namespace] = layers
-	if len(layers.byName) == 0 {
-		delete(d.namespaces, event.Key.Namespace)
 	}
 }
 
-func (d *NamespaceDefaults) edited(before layer, known bool, configMap *corev1.ConfigMap) layer {
+// edited runs without the lock, since it may read the backup. It needs that if it has seen no good version itself.
+func (d *NamespaceDefaults) edited(key informers.Key, layers *namespaceLayers, configMap *corev1.ConfigMap, needsBackup bool) {
 	defaults, warnings, err := ParseDefaults(configMap.Data)
-	if err == nil {
-		err = refuseBinaryData(configMap)
-	}
-	switch {
-	case err == nil:
+	if err = cmp.Or(err, refuseBinaryData(configMap)); err == nil {
+		d.set(key, layers, &layer{configMap: configMap, defaults: defaults})
+		d.backup.Save(configMap)
 		d.report(Applied, configMap, "Workflow defaults applied")
 		d.warn(configMap, warnings)
-		return layer{configMap: configMap, defaults: defaults}
-	case before.unknown != nil || !known && (!d.started || d.whyUnlisted(configMap.Namespace) != nil):
-		d.report(Refused, configMap, fmt.Sprintf("Workflow defaults refused; new workflows wait until they are mended: %v", err))
-		return layer{configMap: configMap, unknown: fmt.Errorf("ConfigMap %s/%s is invalid: %w", configMap.Namespace, configMap.Name, err)}
-	default:
-		d.report(Refused, configMap, fmt.Sprintf("Workflow defaults refused; those in force stay: %v", err))
-		return layer{configMap: configMap, defaults: before.defaults}
+		return
 	}
+
+	before, known := layers.byName[key.Name]
+	next, effect := layer{configMap: configMap, defaults: before.defaults, refused: true}, "those in force stay"
+	if needsBackup {
+		var restored bool
+		if next.defaults, restored = d.restore(key); !restored {
+			next.unknown, effect = fmt.Errorf("ConfigMap %s is invalid: %w", key, err), "new workflows wait until they are mended"
+		}
+	} else if !known {
+		d.backup.Save(withoutData(configMap)) // It was created invalid, so its last good version is "no defaults".
+	}
+	d.set(key, layers, &next)
+	d.report(Refused, configMap, fmt.Sprintf("Workflow defaults refused; %s: %v", effect, err))
+}
+
+func (d *NamespaceDefaults) restore(key informers.Key) (defaults *v1alpha1.Workflow, restored bool) {
+	saved := d.loadBackup(key)
+	if saved == nil {
+		return nil, false
+	}
+	defaults, _, err := ParseDefaults(saved.Data)
+	return defaults, err == nil
+}
+
+// set replaces a layer, or with nil removes it.
+func (d *NamespaceDefaults) set(key informers.Key, layers *namespaceLayers, next *layer) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	layers.mergedFor, d.namespaces[key.Namespace] = nil, layers
+	if next != nil {
+		layers.byName[key.Name] = *next
+	} else if delete(layers.byName, key.Name); len(layers.byName) == 0 {
+		delete(d.namespaces, key.Namespace)
+	}
+}
+
+// Refused lists the ConfigMaps whose latest edit was refused.
+func (d *NamespaceDefaults) Refused() []informers.Key {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	var keys []informers.Key
+	for namespace, layers := range d.namespaces {
+		for name, layer := range layers.byName {
+			if layer.refused {
+				keys = append(keys, informers.Key{Namespace: namespace, Name: name})
+			}
+		}
+	}
+	return keys
 }
 
 // For returns a namespace's defaults over those of the config, or nil if there are none. The result is shared.

@@ -26,6 +26,7 @@ func Parse(data map[string]string) (*Config, error) {
 		return nil, r.problems
 	}
 	c.normalize()
+	c.readRemoved(r)
 	c.check(r)
 	c.warnUnsupported(r)
 	if c.WorkflowDefaults != nil && checkDefaults(r, c.WorkflowDefaults) {
@@ -57,6 +58,10 @@ func (r *findings) refused() bool { return len(r.problems) > 0 }
 
 func (r *findings) refuse(field, cause, suggestion string) {
 	r.problems = append(r.problems, Problem{Field: r.root + "." + field, Cause: cause, Suggestion: suggestion})
+}
+
+func (r *findings) warn(field, cause string) {
+	r.warnings = append(r.warnings, Problem{Field: r.root + "." + field, Cause: cause})
 }
 
 func (r *findings) lacks(field, effect string) {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"sluice.dev/sluice/controller/informers"
+	"sluice.dev/sluice/controller/internal/lastgood"
 )
 
 // Options are a store's hooks, all optional. They are called one at a time, and may read the store.
@@ -22,12 +24,15 @@ type Options struct {
 	OnApply func(*Config)
 	// OnReport is called for each edit, good or bad.
 	OnReport func(Report)
-	Log      *logrus.Entry
+	// Backup lets [Store.Run] go on under the last good config if it starts while the ConfigMap is invalid or deleted.
+	Backup Backup
+	Log    *logrus.Entry
 }
 
 // Store holds the last good config.
 type Store struct {
 	onApply func(*Config)
+	backup  Backup
 	reporter
 
 	current atomic.Pointer[Config]
@@ -40,6 +45,8 @@ type Store struct {
 	deleted bool
 	// seenProblem is why seen is not in force, if it is not.
 	seenProblem error
+	// good is the version of the ConfigMap that is in force, or nil.
+	good *corev1.ConfigMap
 }
 
 var errNotRead = errors.New("the config has not been read yet")
@@ -47,6 +54,7 @@ var errNotRead = errors.New("the config has not been read yet")
 // NewStore returns a store without a config. [Store.Run] or [Store.Observe] gives it one.
 func NewStore(options Options) *Store {
 	s := &Store{onApply: options.OnApply, reporter: newReporter(options.Log, options.OnReport), applied: make(chan struct{})}
+	s.backup = cmp.Or[Backup](options.Backup, noBackup{})
 	s.setProblem(errNotRead)
 	return s
 }
@@ -55,7 +63,7 @@ func NewStore(options Options) *Store {
 func (s *Store) Run(ctx context.Context, client corev1client.ConfigMapsGetter, router *informers.Router, key informers.Key) {
 	subscription := router.Subscribe("config", func(event informers.Event) {
 		if event.Key == key {
-			s.Observe(event.State)
+			s.observe(event.State, func() *corev1.ConfigMap { return s.backup.Load(ctx, key) })
 		}
 	}, informers.KindConfig)
 	defer subscription.Close()
@@ -96,19 +104,26 @@ func (s *Store) setProblem(err error) { s.problem.Store(&err) }
 
 // Observe takes the ConfigMap's newest state, and returns when the hooks have.
 func (s *Store) Observe(state informers.State) {
+	s.observe(state, func() *corev1.ConfigMap { return nil })
+}
+
+func (s *Store) observe(state informers.State, loadBackup func() *corev1.ConfigMap) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch state.Presence {
 	case informers.Present:
-		s.edited(state.ConfigMap)
+		s.edited(state.ConfigMap, loadBackup)
 	case informers.Absent:
-		s.absent()
+		s.absent(loadBackup)
 	case informers.Unreadable:
 		s.setProblem(fmt.Errorf("the config cannot be read: %w", state.Cause))
 	}
+	if s.Current() != nil && !s.isApplied() {
+		close(s.applied)
+	}
 }
 
-func (s *Store) edited(configMap *corev1.ConfigMap) {
+func (s *Store) edited(configMap *corev1.ConfigMap, loadBackup func() *corev1.ConfigMap) {
 	if s.seen != nil && !s.deleted && sameContent(s.seen, configMap) {
 		s.setProblem(s.seenProblem)
 		return
@@ -118,35 +133,53 @@ func (s *Store) edited(configMap *corev1.ConfigMap) {
 		err = refuseBinaryData(configMap)
 	}
 	if err != nil {
+		if s.restore(loadBackup()); s.good == nil && s.Current() != nil {
+			s.backup.Save(withoutData(configMap)) // It was created invalid, so the defaults are the last good config.
+		}
 		s.seenProblem = fmt.Errorf("ConfigMap %s/%s is invalid: %w", configMap.Namespace, configMap.Name, err)
 		s.setProblem(s.seenProblem)
 		s.report(Refused, configMap, fmt.Sprintf("Config refused; %s: %v", s.fallback(), err))
 	} else {
-		s.seenProblem = nil
+		s.seenProblem, s.good = nil, configMap
 		next = s.apply(next)
+		s.backup.Save(configMap)
 		s.report(Applied, configMap, describeApplied(next))
 		s.warn(configMap, next.Warnings)
-		s.markApplied()
 	}
 	// Noted last, so that the edit is tried again if a hook panicked.
 	s.seen, s.deleted = configMap, false
 }
 
-func (s *Store) absent() {
-	if s.seen == nil {
+func (s *Store) absent(loadBackup func() *corev1.ConfigMap) {
+	s.restore(loadBackup())
+	if s.seen = cmp.Or(s.seen, s.good); s.seen == nil {
 		s.setProblem(nil)
 		if !s.isApplied() {
 			s.apply(Default())
 			s.log.Info("The controller's ConfigMap does not exist; using the defaults until it does")
-			s.markApplied()
 		}
 		return
 	}
 	s.setProblem(fmt.Errorf("ConfigMap %s/%s was deleted", s.seen.Namespace, s.seen.Name))
 	if !s.deleted {
 		s.deleted = true
-		s.report(Deleted, s.seen, "ConfigMap deleted; "+s.fallback())
+		s.report(Deleted, s.seen, "ConfigMap deleted; "+s.fallback()+". To return to the defaults, create it empty")
 	}
+}
+
+// restore applies the backup if no config is in force, or if this replica missed the last good edit.
+func (s *Store) restore(saved *corev1.ConfigMap) {
+	if saved == nil || s.good != nil && !lastgood.Newer(saved.ResourceVersion, s.good.ResourceVersion) {
+		return
+	}
+	next, err := Parse(saved.Data)
+	if err != nil {
+		s.log.WithError(err).Error("The saved copy of the last good config is invalid too")
+		return
+	}
+	s.good = saved
+	s.apply(next)
+	s.log.WithField("resourceVersion", saved.ResourceVersion).Info("Restored the last good config")
 }
 
 func (s *Store) apply(next *Config) *Config {
@@ -172,12 +205,6 @@ func (s *Store) isApplied() bool {
 	}
 }
 
-func (s *Store) markApplied() {
-	if !s.isApplied() {
-		close(s.applied)
-	}
-}
-
 func (s *Store) fallback() string {
 	if current := s.Current(); current != nil {
 		return fmt.Sprintf("generation %d stays in force", current.Generation)
@@ -191,6 +218,10 @@ func describeApplied(c *Config) string {
 		changed = strings.Join(c.Changed, ", ")
 	}
 	return fmt.Sprintf("Config generation %d applied; changed: %s", c.Generation, changed)
+}
+
+func withoutData(configMap *corev1.ConfigMap) *corev1.ConfigMap {
+	return &corev1.ConfigMap{ObjectMeta: configMap.ObjectMeta}
 }
 
 // sameContent is true of an edit that touched only labels or annotations.

@@ -23,15 +23,37 @@ func (r *Recorder) Config(report config.Report) {
 	})
 }
 
+// BackupFailed warns that the last good version of a ConfigMap would not survive a restart.
+func (r *Recorder) BackupFailed(configMap *corev1.ConfigMap, message string) {
+	r.Record(Event{
+		Object: ConfigMapReference(configMap), Warning: true, Reason: "ConfigNotSaved", Message: message,
+		Once: "confignotsaved." + configMap.ResourceVersion,
+	})
+}
+
+// LimitUnreadable warns that a lock's limit cannot be read, and why. The ConfigMap is nil if it does not exist.
+func (r *Recorder) LimitUnreadable(lock semaphore.Name, configMap *corev1.ConfigMap, cause string) {
+	_, key, _ := lock.Source()
+	r.Record(Event{
+		Object: limitReference(lock, configMap), Warning: true,
+		Reason: "LimitUnreadable", Message: fmt.Sprintf("The limit of %q cannot be read: %s", key, cause),
+	})
+}
+
 // LimitChanged records a new limit of a lock in use, on its ConfigMap. That is nil if it has been deleted.
 func (r *Recorder) LimitChanged(resize semaphore.Resize, configMap *corev1.ConfigMap) {
-	source, key, _ := resize.Lock.Source()
+	_, key, _ := resize.Lock.Source()
+	r.Record(Event{
+		Object: limitReference(resize.Lock, configMap), Warning: resize.To == "unusable",
+		Reason: "LimitChanged", Message: fmt.Sprintf("The limit of %q went from %s to %s", key, resize.From, resize.To),
+	})
+}
+
+func limitReference(lock semaphore.Name, configMap *corev1.ConfigMap) corev1.ObjectReference {
 	if configMap == nil {
+		source, _, _ := lock.Source()
 		configMap = &corev1.ConfigMap{}
 		configMap.Namespace, configMap.Name = source.Namespace, source.Name
 	}
-	r.Record(Event{
-		Object: ConfigMapReference(configMap), Warning: resize.To == "unusable",
-		Reason: "LimitChanged", Message: fmt.Sprintf("The limit of %q went from %s to %s", key, resize.From, resize.To),
-	})
+	return ConfigMapReference(configMap)
 }

@@ -28,7 +28,7 @@ type catalog struct {
 	queueDepth, queueAdds, queueLatency, queueDuration, queueRetries                 *family
 	queueLongest, queueUnfinished, workersBusy, passDuration                         *family
 	requests, requestDuration, clientThrottle, podThrottle                           *family
-	configGeneration, configValid, configRejected                                    *family
+	configGeneration, configValid, configRejected, defaultsRefused, lockUnreadable   *family
 	watches, watchesConnected, watchesBroken, watchErrors                            *family
 	version, leader, errors, logs, eventsDropped, collected, memoSaves, memoEvicted  *family
 }
@@ -84,6 +84,7 @@ func (c *catalog) defineLocks() {
 	c.locksPending = c.define(gauge, a+"locks_pending", lock, "Waiters for a lock.")
 	c.locksTaken = c.define(counter, a+"locks_taken_total", lock, "Grants of a lock.")
 	c.lockLimit = c.define(gauge, s+"lock_limit", lock, "Slots of a lock. It is left out while unlimited or unreadable.")
+	c.lockUnreadable = c.define(gauge, s+"lock_limit_unreadable", lock, "1 while the limit of a lock in use cannot be read.")
 	c.lockUsed = c.define(gauge, s+"lock_slots_used", lock, "Slots of a lock in use, with weights counted.")
 	c.lockWait = c.define(histogram, s+"lock_wait_seconds", lock, "Time from asking for a lock to its grant.", slowBuckets...)
 }
@@ -112,6 +113,8 @@ func (c *catalog) defineHealth() {
 	c.configGeneration = c.define(gauge, s+"config_generation", "", "Configs applied since the start.")
 	c.configValid = c.define(gauge, s+"config_valid", "", "1 while the config in force is what its ConfigMap says.")
 	c.configRejected = c.define(counter, s+"config_rejected_total", "", "Edits of the config that were refused.")
+	c.defaultsRefused = c.define(gauge, s+"namespace_defaults_refused", "namespace configmap",
+		"1 while the latest edit of a namespace's workflow defaults is refused.")
 	c.watches = c.define(gauge, s+"watches", "watch", "Watches that should be open.")
 	c.watchesConnected = c.define(gauge, s+"watches_connected", "watch", "Watches that are open.")
 	c.watchesBroken = c.define(gauge, s+"watches_broken", "watch", "Watches that lack a permission or a CRD.")

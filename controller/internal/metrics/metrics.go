@@ -26,6 +26,7 @@ type Metrics struct {
 
 	monitor     *informers.Monitor
 	settings    atomic.Pointer[config.Config]
+	defaults    atomic.Pointer[config.NamespaceDefaults]
 	reconfigure chan struct{}
 	scanning    sync.Mutex
 	custom      custom
@@ -89,10 +90,24 @@ func (m *Metrics) Collect(out chan<- prometheus.Metric) {
 			m.watchErrors.set(float64(summary.Errors), name)
 		}
 	}
+	var refused []informers.Key
+	if defaults := m.defaults.Load(); defaults != nil {
+		refused = defaults.Refused()
+	}
+	m.defaultsRefused.replace(func(add func(int, ...string)) {
+		for _, key := range refused {
+			add(1, key.Namespace, key.Name)
+		}
+	})
 	now := time.Now()
 	for _, f := range append(m.custom.live(now, m.ttl()), m.all...) {
 		f.collect(out, now)
 	}
+}
+
+// SetNamespaceDefaults names the defaults whose refused edits are reported. Only a leader has any; nil is none.
+func (m *Metrics) SetNamespaceDefaults(defaults *config.NamespaceDefaults) {
+	m.defaults.Store(defaults)
 }
 
 // SetLeader says whether this controller holds the lease.

@@ -27,6 +27,8 @@ type Lock struct {
 	Name semaphore.Name
 	// Limit is negative if there is none, or if it cannot be read.
 	Limit int
+	// Unreadable means that the ConfigMap, its key or a valid number is missing, even if an earlier limit still applies.
+	Unreadable bool
 	// Used is the holders' weights added up.
 	Used             int
 	Holders, Waiters int
@@ -38,7 +40,7 @@ func (m *Metrics) Scan(ctx context.Context, scan func() Counts) {
 	m.scanning.Lock()
 	defer m.scanning.Unlock()
 	defer func() {
-		for _, f := range []*family{m.workflows, m.pods, m.conditions, m.lockLimit, m.lockUsed, m.locksHeld, m.locksPending} {
+		for _, f := range []*family{m.workflows, m.pods, m.conditions, m.lockLimit, m.lockUnreadable, m.lockUsed, m.locksHeld, m.locksPending} {
 			f.replace(func(func(int, ...string)) {})
 		}
 	}()
@@ -102,6 +104,7 @@ func (m *Metrics) publishLocks(locks []Lock) {
 		})
 	}
 	publish(m.lockLimit, func(lock Lock) int { return lock.Limit })
+	publish(m.lockUnreadable, func(lock Lock) int { return int(number(lock.Unreadable)) })
 	publish(m.lockUsed, func(lock Lock) int { return lock.Used })
 	publish(m.locksHeld, func(lock Lock) int { return lock.Holders })
 	publish(m.locksPending, func(lock Lock) int { return lock.Waiters })
