@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"crypto/rand"
+	"crypto/tls"
 	"os"
 	"regexp"
 	"slices"
@@ -30,6 +31,8 @@ var idleVariables = []struct {
 	{"a missing pod or result is confirmed by a read, not by waiting", []string{
 		"RECENTLY_STARTED_POD_DURATION", "RECENTLY_DELETED_POD_DURATION", "TASK_RESULT_TIMEOUT_DURATION",
 	}},
+	{"a pass never reads a version older than the last write", []string{"INFORMER_WRITE_BACK"}},
+	{"a workflow that uses artifacts is refused", []string{"ARGO_ARTIFACT_GC_ENABLED"}},
 	{"a cache evicts entries when it is full", []string{"CACHE_GC_PERIOD", "CACHE_GC_AFTER_NOT_HIT_DURATION"}},
 	{"nodes are always written with gzip", []string{"WORKFLOW_COMPRESSION_LEVEL", "GZIP_IMPLEMENTATION"}},
 	{"there is no database", []string{
@@ -41,6 +44,7 @@ var idleVariables = []struct {
 	}},
 	{"there is no OpenTelemetry export", []string{
 		"ARGO_TRACE", "OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_METRICS_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT",
+		"OTEL_EXPORTER_OTLP_PROTOCOL", "OTEL_EXPORTER_OTLP_METRICS_PROTOCOL",
 	}},
 	{"this is not configurable", []string{
 		"ARGO_PROGRESS_PATCH_TICK_DURATION", "ARGO_PROGRESS_FILE_TICK_DURATION", "ARGO_REMOVE_PVC_PROTECTION_FINALIZER",
@@ -67,6 +71,10 @@ func (s *settings) readEnvironment() {
 		return pattern, err == nil
 	})
 	s.profiling = s.boolean("ARGO_PPROF", false)
+	s.minTLS = variable(s, "TLS_MIN_VERSION", tls.VersionTLS12, "771 (TLS 1.2) or 772 (TLS 1.3)", func(text string) (uint16, bool) {
+		version, err := strconv.ParseUint(text, 10, 16)
+		return uint16(version), err == nil && (version == tls.VersionTLS12 || version == tls.VersionTLS13)
+	})
 	s.readElection()
 
 	if algorithm := getenv("WORKFLOW_COMPRESSION_ALGORITHM"); algorithm != "" && algorithm != "gzip" {

@@ -29,6 +29,7 @@ type settings struct {
 
 	healthAddress  string
 	metricsAddress string
+	minTLS         uint16
 	profiling      bool
 
 	logLevel      string
@@ -70,6 +71,7 @@ func newSettings() *settings {
 	f.StringVar(&s.logFormat, "log-format", "text", "text or json")
 	f.IntVar(&s.kubeVerbosity, "gloglevel", 0, "verbosity of client-go's logs, up to 7")
 	f.Int("workflow-archive-workers", 8, "no effect: there is no archive")
+	f.Int("pod-workers", 32, "no effect: the workflow workers handle pods too")
 	f.Bool("executor-plugins", false, "no effect: plugin templates are refused")
 	f.Bool("workflow-level-executor-plugins", false, "no effect: plugin templates are refused")
 	return s
@@ -129,7 +131,7 @@ func (s *settings) checkFlags() {
 		s.warn("--gloglevel is lowered to %d: higher levels would log parameters' values", logging.MaxKubeVerbosity)
 	}
 	s.kubeVerbosity = min(max(s.kubeVerbosity, 0), logging.MaxKubeVerbosity)
-	for _, flag := range []string{"workflow-archive-workers", "executor-plugins", "workflow-level-executor-plugins"} {
+	for _, flag := range []string{"workflow-archive-workers", "pod-workers", "executor-plugins", "workflow-level-executor-plugins"} {
 		if f := s.flags.Lookup(flag); f.Changed && f.Value.String() != "false" {
 			s.warn("--%s has %s", flag, f.Usage)
 		}

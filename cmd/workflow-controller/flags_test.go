@@ -59,7 +59,7 @@ func TestBadSettingIsRefusedByName(t *testing.T) {
 		"ARGO_QPS=fast", "ARGO_NAMESPACED=perhaps", "--loglevel=loud", "--log-format=xml", "--workflow-workers=0",
 		"--burst=0 --qps=5", "--qps=NaN", "--managed-namespace=Team_A --namespaced", "--configmap=a/b",
 		"--executor-image-pull-policy=always", "POD_NAMES=v3", "HEALTHZ_AGE=5", "MAX_WORKFLOW_SIZE=1Mi",
-		"TRANSIENT_ERROR_PATTERN=(", "ARGO_PPROF=yes", "LEADER_ELECTION_RENEW_DEADLINE=20s",
+		"TRANSIENT_ERROR_PATTERN=(", "ARGO_PPROF=yes", "LEADER_ELECTION_RENEW_DEADLINE=20s", "TLS_MIN_VERSION=1.3",
 	} {
 		t.Run(line, func(t *testing.T) {
 			setting, _, _ := strings.Cut(line, "=")
@@ -73,7 +73,8 @@ func TestIdleSettingIsWarnedByName(t *testing.T) {
 	for _, line := range []string{
 		"DEFAULT_REQUEUE_TIME=1s", "WATCH_CONTROLLER_SEMAPHORE_CONFIGMAPS=false", "WORKFLOW_COMPRESSION_ALGORITHM=zstd",
 		"LEADER_ELECTION_DISABLE=True", "--executor-plugins=true", "--workflow-archive-workers=2", "--burst=5",
-		"--managed-namespace=a", "--gloglevel=9",
+		"--managed-namespace=a", "--gloglevel=9", "--pod-workers=32", "INFORMER_WRITE_BACK=true",
+		"ARGO_ARTIFACT_GC_ENABLED=false", "OTEL_EXPORTER_OTLP_PROTOCOL=grpc",
 	} {
 		t.Run(line, func(t *testing.T) {
 			setting, _, _ := strings.Cut(line, "=")

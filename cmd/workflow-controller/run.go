@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -16,6 +17,7 @@ import (
 	"sluice.dev/sluice/cmd/workflow-controller/internal/serve"
 	"sluice.dev/sluice/controller"
 	"sluice.dev/sluice/controller/config"
+	"sluice.dev/sluice/internal/cloudlogin"
 	"sluice.dev/sluice/internal/version"
 )
 
@@ -33,7 +35,7 @@ func run(ctx context.Context, s *settings, restConfig *rest.Config, log *logrus.
 		log.Warn(warning)
 	}
 
-	metrics, err := serve.NewMetrics(s.metricsAddress, registry, log)
+	metrics, err := serve.NewMetrics(s.metricsAddress, s.minTLS, registry, log)
 	if err != nil {
 		return err
 	}
@@ -42,23 +44,39 @@ func run(ctx context.Context, s *settings, restConfig *rest.Config, log *logrus.
 
 	options := s.controller
 	options.REST, options.Log, options.Metrics = restConfig, log, registry
+	options.RegistryKeychain = cloudlogin.Keychain{}
 	options.OnConfig = func(c *config.Config) { metrics.Apply(c.Metrics) }
-	if options.Lead, err = leadFunc(s, restConfig, log); err != nil {
+	var probes probes
+	if options.Lead, err = leadFunc(s, restConfig, probes.noteAttempt, log); err != nil {
 		return err
 	}
-	sluice, err := controller.New(options)
-	if err != nil {
+	if probes.Controller, err = controller.New(options); err != nil {
 		return err
 	}
-	health, err := serve.Health(s.healthAddress, sluice, s.profiling, log)
+	health, err := serve.Health(s.healthAddress, &probes, s.profiling, log)
 	if err != nil {
 		return err
 	}
 	defer health.Close()
-	return sluice.Run(ctx)
+	return probes.Run(ctx)
 }
 
-func leadFunc(s *settings, restConfig *rest.Config, log *logrus.Entry) (controller.LeadFunc, error) {
+// probes adds the election to the controller's own probes: a replica that could not take the lease is no standby.
+type probes struct {
+	*controller.Controller
+	leaseFailure atomic.Pointer[error]
+}
+
+func (p *probes) noteAttempt(failure error) { p.leaseFailure.Store(&failure) }
+
+func (p *probes) Ready() error {
+	if failure := p.leaseFailure.Load(); failure != nil && *failure != nil {
+		return *failure
+	}
+	return p.Controller.Ready()
+}
+
+func leadFunc(s *settings, restConfig *rest.Config, onAttempt func(error), log *logrus.Entry) (controller.LeadFunc, error) {
 	if s.noElection {
 		log.Info("Leader election is off; no other controller may run for this instance ID")
 		return nil, nil
@@ -70,7 +88,9 @@ func leadFunc(s *settings, restConfig *rest.Config, log *logrus.Entry) (controll
 	if err != nil {
 		return nil, fmt.Errorf("building the lease client: %w", err)
 	}
-	candidate := election.Candidate{Timing: s.timing, Client: client, Namespace: s.controller.Namespace, Identity: s.identity, Log: log}
+	candidate := election.Candidate{
+		Timing: s.timing, Client: client, Namespace: s.controller.Namespace, Identity: s.identity, OnAttempt: onAttempt, Log: log,
+	}
 	return func(ctx context.Context, instanceID string) (controller.Lease, error) {
 		lease, err := candidate.Campaign(ctx, election.LeaseName(instanceID))
 		if err != nil {

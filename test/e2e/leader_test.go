@@ -1,18 +1,23 @@
 package e2e
 
 import (
+	"context"
 	"net/http"
+	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/localcluster/clustertest"
 	"sluice.dev/sluice/test/e2e/harness"
 )
 
-const leaderMutexSpec = probeSpec + "synchronization: {mutexes: [{name: door}]}"
+const leaderMutexSpec = probeSpec + "synchronization: {mutexes: [{name: shared}]}"
 
 // startPair returns a standby beside the Env's leader, under which one workflow holds a mutex and one waits.
 func startPair(t *testing.T, env ...string) (e *harness.Env, standby *harness.Controller, holder, waiter string) {
@@ -63,4 +68,32 @@ func TestLeaderThatHungExitsWhenItWakes(t *testing.T) {
 	e.Controller.Signal(syscall.SIGCONT)
 	require.ErrorContains(t, e.Controller.WaitExit(), "exit status 1")
 	assert.Contains(t, e.Controller.Log(), "Lost the lease")
+}
+
+// awaitNotReady polls, as the kubelet does: a probe cannot be watched.
+func awaitNotReady(t *testing.T, controller *harness.Controller, cause string) {
+	t.Helper()
+	require.NoError(t, wait.PollUntilContextTimeout(t.Context(), 20*time.Millisecond, clustertest.Deadline, true, func(context.Context) (bool, error) {
+		status, body := controller.Probe("/readyz")
+		return status == http.StatusServiceUnavailable && strings.Contains(body, cause), nil
+	}), cause)
+}
+
+func TestLeaderThatCannotRenewIsNotReadyAndThenGivesUp(t *testing.T) {
+	t.Parallel()
+	e := harness.New(t, harness.Options{Mode: harness.Managed, Script: harness.Hold, Env: []string{
+		"LEADER_ELECTION_LEASE_DURATION=8s", "LEADER_ELECTION_RENEW_DEADLINE=3s", "LEADER_ELECTION_RETRY_PERIOD=200ms",
+	}})
+	restore := withhold(t, e, e.ControllerNamespace, "sluice-controller", "coordination.k8s.io", "leases")
+	awaitNotReady(t, e.Controller, "the lease was not renewed")
+	name := e.Submit(probeSpec)
+	require.ErrorContains(t, e.Controller.WaitExit(), "exit status 1")
+	assert.Contains(t, e.Controller.Log(), "no renewal succeeded within the lease's duration")
+	assert.Empty(t, podsOfWorkflow(t, e, name))
+
+	e.Controller.Launch()
+	awaitNotReady(t, e.Controller, "cannot get the lease")
+	restore()
+	e.WaitPodOf(name)
+	e.Controller.WaitReady()
 }

@@ -2,7 +2,7 @@
 //
 // It differs from client-go's elector in three ways. A standby watches the lease, and so takes over the moment
 // it is released. A leader can ask whether its claim is fresh, which fences its writes. And a leader that was
-// cut off from the API server goes on if nobody took the lease meanwhile.
+// cut off from the API server goes on if it can renew before the lease expires.
 package election
 
 import (
@@ -29,7 +29,7 @@ const quickRetry = 500 * time.Millisecond
 
 // Timing holds the periods of an election. Each must be longer than the next.
 type Timing struct {
-	// LeaseDuration is how long a standby waits for a silent leader.
+	// LeaseDuration is how long a standby waits for a silent leader, and how long a leader tries to renew.
 	LeaseDuration time.Duration
 	// RenewDeadline is how long a leader acts after the start of its last good renewal.
 	RenewDeadline time.Duration
@@ -46,6 +46,8 @@ type Candidate struct {
 	Namespace string
 	Identity  string
 	Log       *logrus.Entry
+	// OnAttempt, if set, is told after each attempt why the lease cannot be read or written, or nil if it can.
+	OnAttempt func(error)
 }
 
 // LeaseName returns the name that Argo uses for an instance ID, which may be empty.
@@ -67,7 +69,11 @@ func (c Candidate) Campaign(ctx context.Context, name string) (*Lease, error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	for first := true; ; first = false {
+		standby.failure = nil
 		lease, pause := standby.try(ctx)
+		if c.OnAttempt != nil {
+			c.OnAttempt(standby.failure)
+		}
 		if lease != nil {
 			c.Log.Info("Leading")
 			return lease, nil
@@ -96,7 +102,8 @@ type campaign struct {
 	version string
 	expires time.Time
 	holder  string
-	// complained is when a failure was last logged.
+	// failure is that of the latest attempt, and complained is when one was last logged.
+	failure    error
 	complained time.Time
 }
 
@@ -191,9 +198,12 @@ func (c *campaign) claim(lease *coordinationv1.Lease, now time.Time) {
 
 func (c *campaign) failed(ctx context.Context, verb string, err error) time.Duration {
 	lostRace := apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)
-	if !lostRace && !errors.Is(ctx.Err(), context.Canceled) && time.Since(c.complained) > time.Minute {
-		c.complained = time.Now()
-		c.Log.WithError(err).Error(describeFailure(verb, c.Namespace, err))
+	if !lostRace && !errors.Is(ctx.Err(), context.Canceled) {
+		c.failure = fmt.Errorf("cannot %s the lease: %w", verb, err)
+		if time.Since(c.complained) > time.Minute {
+			c.complained = time.Now()
+			c.Log.WithError(err).Error(describeFailure(verb, c.Namespace, err))
+		}
 	}
 	return min(quickRetry, c.RetryPeriod)
 }

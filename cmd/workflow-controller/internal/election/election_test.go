@@ -37,7 +37,7 @@ type process struct {
 	election.Candidate
 	next http.RoundTripper
 
-	cutOff, losesReplies, cannotWatch atomic.Bool
+	cutOff, hangs, losesReplies, cannotWatch atomic.Bool
 	// requests gets the method of each request that ends while a test is listening.
 	requests chan string
 }
@@ -64,6 +64,10 @@ func (p *process) RoundTrip(request *http.Request) (*http.Response, error) {
 		default:
 		}
 	}()
+	if p.hangs.Load() {
+		<-request.Context().Done()
+		return nil, request.Context().Err()
+	}
 	if p.cutOff.Load() || p.cannotWatch.Load() && request.URL.Query().Has("fieldSelector") {
 		return nil, errors.New("cut off")
 	}
@@ -162,9 +166,20 @@ func TestSilentLeaderIsFencedBeforeTheNextLeads(t *testing.T) {
 	assert.Equal(t, "b", *stored.Spec.HolderIdentity, "a deposed leader must not release its successor's lease")
 }
 
-func TestLeaderGoesOnAfterAnOutageIfNobodyTookOver(t *testing.T) {
+func TestLeaderWhoseRenewalsHangGivesUp(t *testing.T) {
 	t.Parallel()
 	p := newProcess(t, clustertest.Namespace(t), "a", hasty)
+	lease := p.lead(t)
+	p.hangs.Store(true)
+	awaitLost(t, lease)
+	p.hangs.Store(false)
+}
+
+func TestLeaderGoesOnAfterAnOutageShorterThanItsLease(t *testing.T) {
+	t.Parallel()
+	long := hasty
+	long.LeaseDuration = time.Hour
+	p := newProcess(t, clustertest.Namespace(t), "a", long)
 	lease := p.lead(t)
 	p.cutOff.Store(true)
 	p.afterRequests(t, func() bool { return !lease.Valid() })

@@ -15,7 +15,10 @@ import (
 // releaseTimeout keeps an unreachable API server from holding up the exit.
 const releaseTimeout = 2 * time.Second
 
-var errTaken = errors.New("another process has taken the lease")
+var (
+	errTaken   = errors.New("another process has taken the lease")
+	errExpired = errors.New("no renewal succeeded within the lease's duration")
+)
 
 // Lease is a held lease.
 type Lease struct {
@@ -38,10 +41,10 @@ func hold(candidate Candidate, record *coordinationv1.Lease, began time.Time) *L
 }
 
 // Valid reports whether the last renewal is so recent, on the monotonic clock, that nobody else can lead.
-// It turns true again if a late renewal shows that nobody else has led.
+// It turns true again if a late renewal succeeds before the lease expires.
 func (l *Lease) Valid() bool { return time.Now().Before(*l.validUntil.Load()) }
 
-// Lost is closed when another process has taken the lease.
+// Lost is closed when the lease has expired, or another process has taken it.
 func (l *Lease) Lost() <-chan struct{} { return l.lost }
 
 // Release stops renewing, and frees the lease if it is still ours.
@@ -67,15 +70,16 @@ func (l *Lease) keep(ctx context.Context) {
 	c := l.candidate
 	pause, failing := c.RetryPeriod, false
 	for {
+		expires := l.validUntil.Load().Add(c.LeaseDuration - c.RenewDeadline)
 		select {
-		case <-time.After(pause):
+		case <-time.After(min(pause, time.Until(expires))):
 		case <-ctx.Done():
 			return
 		}
-		switch err := l.renew(ctx); {
+		switch err := l.renew(ctx, expires); {
 		case ctx.Err() != nil:
 			return
-		case errors.Is(err, errTaken):
+		case errors.Is(err, errTaken) || errors.Is(err, errExpired):
 			l.validUntil.Store(&time.Time{})
 			c.Log.WithError(err).Error("Lost the lease")
 			close(l.lost)
@@ -94,10 +98,13 @@ func (l *Lease) keep(ctx context.Context) {
 	}
 }
 
-func (l *Lease) renew(ctx context.Context) error {
+func (l *Lease) renew(ctx context.Context, expires time.Time) error {
 	// A standby starts its clock after the write has landed, so ours must start before it is sent.
 	began := time.Now()
-	ctx, cancel := context.WithTimeout(ctx, l.candidate.RenewDeadline/2)
+	if !began.Before(expires) {
+		return errExpired
+	}
+	ctx, cancel := context.WithTimeout(ctx, min(l.candidate.RenewDeadline/2, expires.Sub(began)))
 	defer cancel()
 	if err := l.write(ctx, func(*coordinationv1.LeaseSpec) {}); err != nil {
 		return err

@@ -37,12 +37,12 @@ type Metrics struct {
 
 // NewMetrics returns an endpoint for "host:port", either part of which may be empty. With a port it listens
 // at once, and otherwise when it is given its settings.
-func NewMetrics(address string, gatherer prometheus.Gatherer, log *logrus.Entry) (*Metrics, error) {
+func NewMetrics(address string, minTLS uint16, gatherer prometheus.Gatherer, log *logrus.Entry) (*Metrics, error) {
 	host, port, err := net.SplitHostPort(cmp.Or(address, ":"))
 	if err != nil {
 		return nil, fmt.Errorf("--metrics-address: %w", err)
 	}
-	m := &Metrics{host: host, port: port, gatherer: gatherer, log: log, tls: selfSigned()}
+	m := &Metrics{host: host, port: port, gatherer: gatherer, log: log, tls: selfSigned(minTLS)}
 	m.settings.Store(&config.Default().Metrics)
 	if port != "" {
 		if err := m.listen(address); err != nil {
@@ -144,7 +144,7 @@ func (l switchingListener) Accept() (net.Conn, error) {
 }
 
 // selfSigned makes its certificate at the first handshake, since that is too slow for the start-up path.
-func selfSigned() *tls.Config {
+func selfSigned(minVersion uint16) *tls.Config {
 	certificate := sync.OnceValues(func() (*tls.Certificate, error) {
 		certPEM, keyPEM, err := cert.GenerateSelfSignedCertKey("localhost", nil, nil)
 		if err != nil {
@@ -154,7 +154,7 @@ func selfSigned() *tls.Config {
 		return &pair, err
 	})
 	return &tls.Config{
-		MinVersion:     tls.VersionTLS12,
+		MinVersion:     minVersion,
 		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return certificate() },
 	}
 }

@@ -65,7 +65,7 @@ func newMetrics(t *testing.T, address string) (*Metrics, *logtest.Hook) {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(prometheus.NewGauge(prometheus.GaugeOpts{Name: "argo_workflows_gauge"}))
 	logger, logged := logtest.NewNullLogger()
-	metrics, err := NewMetrics(address, registry, logrus.NewEntry(logger))
+	metrics, err := NewMetrics(address, tls.VersionTLS12, registry, logrus.NewEntry(logger))
 	require.NoError(t, err)
 	t.Cleanup(metrics.Close)
 	return metrics, logged
