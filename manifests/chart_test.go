@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"maps"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -76,6 +77,7 @@ imagePullSecrets: [{name: pull}]
 managedNamespaces: [a, "123"]
 config: {parallelism: 1000000, workflowDefaults: {spec: {podMetadata: {labels: {by: "{{workflow.name}}"}}}}}
 rbac: {executorAccounts: [x, z], namespaceCaches: true}
+serviceAccount: {annotations: {role: v}}
 replicas: 3
 resources: {limits: {memory: 1Gi}}
 extraArgs: [--qps=5]
@@ -92,6 +94,7 @@ priorityClassName: v`)
 		assert.Equal(t, "3 r/c:1 pull 1Gi b v v v v v", fmt.Sprintf("%d %s %s %s %s %s %s %s %s %s",
 			*deployment.Replicas, container.Image, pod.Spec.ImagePullSecrets[0].Name, container.Resources.Limits.Memory(), container.Env[1].Value,
 			pod.Labels["l"], pod.Annotations["a"], pod.Spec.NodeSelector["pool"], pod.Spec.Tolerations[0].Key, pod.Spec.PriorityClassName))
+		assert.Equal(t, "v", all["ServiceAccount argo/argo"].GetAnnotations()["role"])
 		assert.NotNil(t, pod.Spec.Affinity.NodeAffinity)
 		config := typed[corev1.ConfigMap](t, all, "ConfigMap argo/workflow-controller-configmap").Data["config"]
 		assert.Contains(t, config, "parallelism: 1000000\n")
@@ -101,6 +104,26 @@ priorityClassName: v`)
 			assert.Len(t, all["RoleBinding "+namespace+"/sluice-executor"].Object["subjects"], 2)
 		}
 		assert.Contains(t, granted(t, chart(t, "rbac: {clusterWideSecrets: true}"), "ClusterRole /sluice-workflows", "get"), "secrets")
+	})
+
+	t.Run("monitors", func(t *testing.T) {
+		const key = "PodMonitor argo/workflow-controller"
+		shipped, err := os.ReadFile("monitoring/podmonitor.yaml")
+		require.NoError(t, err)
+		require.Contains(t, index(t, shipped), key)
+		assert.Equal(t, index(t, shipped)[key], chart(t, "metrics: {podMonitor: {enabled: true}}")[key])
+
+		all := chart(t, `
+flowSchema: {enabled: false}
+metrics: {service: {enabled: false}, podMonitor: {enabled: true, labels: {release: p}}}
+config: {metricsConfig: {secure: false, path: /m, port: 8080}}`)
+		assert.NotContains(t, all, "FlowSchema /sluice-leader-election-argo")
+		assert.NotContains(t, all, "Service argo/workflow-controller-metrics")
+		assert.Equal(t, "p", all[key].GetLabels()["release"])
+		endpoints, _, _ := unstructured.NestedSlice(all[key].Object, "spec", "podMetricsEndpoints")
+		assert.Equal(t, []any{map[string]any{"port": "metrics", "path": "/m", "honorLabels": true}}, endpoints)
+		pod := typed[appsv1.Deployment](t, all, "Deployment argo/workflow-controller").Spec.Template.Spec
+		assert.EqualValues(t, 8080, pod.Containers[0].Ports[0].ContainerPort)
 	})
 
 	t.Run("refuses an unknown value", func(t *testing.T) {

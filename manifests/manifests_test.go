@@ -1,20 +1,27 @@
 package manifests_test
 
 import (
+	"context"
 	"io/fs"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
@@ -120,4 +127,41 @@ func TestLeastPrivilege(t *testing.T) {
 	assert.ElementsMatch(t, []string{"leases", "configmaps", "events"}, granted(t, managed, "Role argo/sluice-controller", "create"))
 	assert.NotContains(t, granted(t, managed, "Role workflows/sluice-workflows", "update"), "configmaps")
 	assert.NotContains(t, granted(t, index(t, kustomize(t, "cluster")), "ClusterRole /sluice-workflows", "get"), "secrets")
+}
+
+func TestServiceReachesTheMetricsPort(t *testing.T) {
+	all := index(t, kustomize(t, "cluster"))
+	service := typed[corev1.Service](t, all, "Service argo/workflow-controller-metrics").Spec
+	pod := typed[appsv1.Deployment](t, all, "Deployment argo/workflow-controller").Spec.Template
+	assert.True(t, labels.SelectorFromSet(service.Selector).Matches(labels.Set(pod.Labels)))
+	assert.Contains(t, pod.Spec.Containers[0].Ports, corev1.ContainerPort{Name: service.Ports[0].TargetPort.StrVal, ContainerPort: 9090})
+}
+
+func TestLeaseRequestsHaveAPriorityLevelOfTheirOwn(t *testing.T) {
+	cluster := clustertest.Shared(t)
+	all := index(t, kustomize(t, "cluster"))
+	for _, key := range []string{"Namespace /argo", "ServiceAccount argo/argo", "FlowSchema /sluice-leader-election-argo"} {
+		_, err := cluster.ApplyObject(t.Context(), "", all[key])
+		require.NoError(t, err)
+	}
+	config, err := cluster.ServiceAccountConfig(t.Context(), "argo", "argo")
+	require.NoError(t, err)
+	client, err := rest.HTTPClientFor(config)
+	require.NoError(t, err)
+	levelOf := func(path string) string {
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodPut, config.Host+path, nil)
+		require.NoError(t, err)
+		response, err := client.Do(request)
+		require.NoError(t, err)
+		require.NoError(t, response.Body.Close())
+		return response.Header.Get(flowcontrolv1.ResponseHeaderMatchedPriorityLevelConfigurationUID)
+	}
+	level := clustertest.WaitFor(t, "the priority level", cluster.Kube.FlowcontrolV1().PriorityLevelConfigurations(), "leader-election",
+		func(*flowcontrolv1.PriorityLevelConfiguration) bool { return true })
+
+	// The API server's own cache of FlowSchemas cannot be watched.
+	require.NoError(t, wait.PollUntilContextTimeout(t.Context(), 20*time.Millisecond, clustertest.Deadline, true, func(context.Context) (bool, error) {
+		return levelOf("/apis/coordination.k8s.io/v1/namespaces/argo/leases/workflow-controller") == string(level.UID), nil
+	}))
+	assert.NotEqual(t, string(level.UID), levelOf("/apis/argoproj.io/v1alpha1/namespaces/argo/workflows/a"))
 }

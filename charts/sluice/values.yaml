@@ -17,6 +17,10 @@ managedNamespaces: []
 # If this is empty, the chart leaves that ConfigMap to you.
 config: {}
 
+serviceAccount:
+  # Gives the controller a cloud identity, with which it looks up images in that cloud's registry.
+  annotations: {}
+
 rbac:
   # The service accounts whose steps may report outputs, in each managed namespace, or else in the release's.
   executorAccounts: [default]
@@ -24,6 +28,20 @@ rbac:
   clusterWideSecrets: false
   # Let the controller write ConfigMaps where workflows run, for memoization caches that are kept there.
   namespaceCaches: false
+
+# Keeps lease renewals from queueing behind the controller's writes. A FlowSchema is cluster-scoped, so turn this
+# off if you may install only into a namespace.
+flowSchema:
+  enabled: true
+
+# Both follow the port, and the PodMonitor also the path and TLS, of config.metricsConfig.
+metrics:
+  service:
+    enabled: true
+  # For the Prometheus Operator. Give it the labels that your Prometheus selects.
+  podMonitor:
+    enabled: false
+    labels: {}
 
 replicas: 2
 resources:

@@ -8,6 +8,8 @@ resources:
   - ../parts/workflows
   - ../parts/executor
   - user-roles.yaml
+transformers:
+  - ../parts/cluster-scoped
 patches:
   - target: {kind: Role, name: sluice-workflows}
     options: {allowKindChange: true}

@@ -8,14 +8,28 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No controller leads, so no workflow starts or ends.
-          description: Read /readyz and the log of each replica. An invalid config at start is a common cause.
+          description: Read /readyz and the log of each replica. A lease that cannot be written is a common cause.
       - alert: SluiceConfigRefused
         expr: min by (job) (sluice_config_valid) < 1
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: The config in force is not what its ConfigMap says.
-          description: The ConfigMap's Events say why. Mend it before the controller restarts.
+          description: The ConfigMap's Events say why. Work goes on under the last good config.
+      - alert: SluiceNamespaceDefaultsRefused
+        expr: max by (job, namespace, configmap) (sluice_namespace_defaults_refused) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: An edit of the workflow defaults in {{ $labels.namespace }}/{{ $labels.configmap }} was refused.
+          description: The ConfigMap's Events say why, and whether its last good version still applies.
+      - alert: SluiceLimitUnreadable
+        expr: max by (job, namespace, lock_name) (sluice_lock_limit_unreadable) > 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: The limit of {{ $labels.lock_name }} in {{ $labels.namespace }} cannot be read.
+          description: "The ConfigMap's Events and `sluice locks` give the cause."
       - alert: SluiceWatchBroken
         expr: max by (job, watch) (sluice_watches_broken) > 0
         for: 2m

@@ -7,6 +7,8 @@ resources:
   - ../parts/controller
   - ../parts/workflows
   - ../parts/executor
+transformers:
+  - ../parts/cluster-scoped
 patches:
   - target: {kind: Deployment, name: workflow-controller}
     patch: |

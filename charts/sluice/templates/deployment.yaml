@@ -79,7 +79,7 @@ spec:
             {{- end }}
           ports:
             - name: metrics
-              containerPort: 9090
+              containerPort: {{ dig "metricsConfig" "port" 0 .Values.config | default 9090 }}
             - name: health
               containerPort: 6060
           livenessProbe:

@@ -3,6 +3,8 @@ kind: Kustomization
 namespace: argo
 resources:
   - ../../parts/controller
+transformers:
+  - ../../parts/cluster-scoped
 patches:
   - target: {kind: Deployment, name: workflow-controller}
     patch: |

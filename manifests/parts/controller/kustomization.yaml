@@ -6,3 +6,7 @@ resources:
   - namespace.yaml
   - deployment.yaml
   - rbac.yaml
+  - service.yaml
+  - flowschema.yaml
+configurations:
+  - kustomizeconfig.yaml

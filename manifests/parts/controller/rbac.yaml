@@ -12,10 +12,10 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, list, watch, create, update]
-  # The config is read; the memoization caches are written too.
+  # The config is read. Memoization caches and the copies of last good settings are written too.
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [get, list, watch, create, update]
+    verbs: [get, list, watch, create, update, delete]
   # Applied and refused edits of the config.
   - apiGroups: [""]
     resources: [events]

@@ -1,0 +1,19 @@
+{{- if .Values.metrics.service.enabled }}
+# Headless, since each replica is scraped by itself. One that is not ready has the metrics that say why.
+apiVersion: v1
+kind: Service
+metadata:
+  name: workflow-controller-metrics
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    app: workflow-controller
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true
+  selector:
+    app: workflow-controller
+  ports:
+    - name: metrics
+      port: 9090
+      targetPort: metrics
+{{- end }}
