@@ -20,23 +20,23 @@ const (
 	tailBytes = limits.OutputBytes + 1
 )
 
-// capture streams a command's standard output to the log, and keeps its end.
+// capture copies one of a command's streams to the container's log and the archive, and keeps its end.
 type capture struct {
 	input  *os.File
 	output *os.File
-	log    io.Writer
+	logs   []io.Writer
 	done   chan struct{}
 
 	tail    []byte
 	written int64
 }
 
-func startCapture(log io.Writer) (*capture, error) {
+func startCapture(logs ...io.Writer) (*capture, error) {
 	output, input, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
-	c := &capture{input: input, output: output, log: log, done: make(chan struct{})}
+	c := &capture{input: input, output: output, logs: logs, done: make(chan struct{})}
 	go c.copy()
 	return c, nil
 }
@@ -55,7 +55,9 @@ func (c *capture) copy() {
 
 // Write never fails: a broken log must not cost the result.
 func (c *capture) Write(text []byte) (int, error) {
-	_, _ = c.log.Write(text)
+	for _, log := range c.logs {
+		_, _ = log.Write(text)
+	}
 	c.written += int64(len(text))
 	c.tail = append(c.tail, text...)
 	if len(c.tail) > 2*tailBytes {
@@ -64,13 +66,16 @@ func (c *capture) Write(text []byte) (int, error) {
 	return len(text), nil
 }
 
-// finish returns the result, once the command has ended: the end of its output, less one final newline.
-func (c *capture) finish() string {
+// drain copies what is left once the command has ended.
+func (c *capture) drain() {
 	c.input.Close()
 	_ = c.output.SetReadDeadline(time.Now().Add(lingerTime))
 	<-c.done
 	c.output.Close()
+}
 
+// result returns the end of a drained stream, less one final newline.
+func (c *capture) result() string {
 	result := bytes.TrimSuffix(c.tail, []byte("\n"))
 	if len(result) <= limits.OutputBytes && c.written == int64(len(c.tail)) {
 		return string(result)

@@ -35,16 +35,22 @@ const (
 const usage = `The controller puts workflow-executor into the pods of steps that have outputs.
 
   workflow-executor init --dir DIR [--script FILE] [--task-version N]
-  workflow-executor run --dir DIR --credentials DIR --termination-log FILE -- COMMAND...
+  workflow-executor run --dir DIR [--container NAME] [--credentials DIR | --relayed] --termination-log FILE -- COMMAND...
+  workflow-executor relay --dir DIR --credentials DIR [--restarts]
   workflow-executor version
 `
 
-// options are the paths that the controller chose for a pod.
+// options are what the controller chose for one container.
 type options struct {
 	dir            string
 	script         string
 	credentials    string
 	terminationLog string
+	container      string
+	// relayed sends reports to the relay. With neither that nor credentials, a container makes no report.
+	relayed bool
+	// restarts keeps the relay until the step has succeeded, for a pod that restarts its failed containers.
+	restarts bool
 }
 
 // Main runs the executor with the arguments that follow the program's name, and returns its exit code.
@@ -57,6 +63,9 @@ func Main(args []string) int {
 	flags.StringVar(&o.script, "script", "", "")
 	// The task has its own version. The flag is there to stop an executor of version 1, which would not look.
 	flags.Int("task-version", 0, "")
+	flags.StringVar(&o.container, "container", mainContainer, "")
+	flags.BoolVar(&o.relayed, "relayed", false, "")
+	flags.BoolVar(&o.restarts, "restarts", false, "")
 	flags.StringVar(&o.credentials, "credentials", "", "")
 	flags.StringVar(&o.terminationLog, "termination-log", "/dev/termination-log", "")
 
@@ -67,6 +76,8 @@ func Main(args []string) int {
 		return 0
 	case args[0] == "init" && o.dir != "":
 		return o.exit(0, install(o))
+	case args[0] == "relay" && o.dir != "":
+		return o.exit(0, relay(o))
 	case args[0] == "run" && o.dir != "" && flags.NArg() > 0:
 		return o.exit(run(o, flags.Args()))
 	}

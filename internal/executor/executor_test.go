@@ -104,27 +104,44 @@ func (p *pod) read(name string) string {
 	return string(content)
 }
 
-// command runs the init container, and returns the main one.
-func (p *pod) command(words ...string) *exec.Cmd {
+// install runs the init container.
+func (p *pod) install() {
 	p.write("token", []byte(p.config.BearerToken))
 	p.write("ca.crt", p.config.CAData)
-	p.write("termination-log", nil)
+	output, err := p.helper("init", "--dir", p.dir, "--script", filepath.Join(p.dir, "script"), "--termination-log", os.DevNull).CombinedOutput()
+	require.NoError(p, err, "%s", output)
+}
+
+// helper returns a container of the executor's image, which is given the task.
+func (p *pod) helper(args ...string) *exec.Cmd {
 	variables, err := p.task.Environment()
 	require.NoError(p, err)
-	installer := exec.Command(binary, "init", "--dir", p.dir, "--script", filepath.Join(p.dir, "script"), "--termination-log", os.DevNull)
+	helper := p.process(binary, args...)
 	for _, variable := range variables {
-		installer.Env = append(installer.Env, variable.Name+"="+variable.Value)
+		helper.Env = append(helper.Env, variable.Name+"="+variable.Value)
 	}
-	output, err := installer.CombinedOutput()
-	require.NoError(p, err, "%s", output)
+	return helper
+}
 
+func (p *pod) process(program string, args ...string) *exec.Cmd {
 	server, err := url.Parse(p.config.Host)
 	require.NoError(p, err)
-	main := exec.CommandContext(p.Context(), filepath.Join(p.dir, executor.Name),
-		append([]string{"run", "--dir", ".", "--credentials", ".", "--termination-log", "termination-log", "--"}, words...)...)
-	main.Dir = p.dir
-	main.Env = []string{"PATH=" + os.Getenv("PATH"), "KUBERNETES_SERVICE_HOST=" + server.Hostname(), "KUBERNETES_SERVICE_PORT=" + server.Port()}
-	return main
+	process := exec.CommandContext(p.Context(), program, args...)
+	process.Dir = p.dir
+	process.Env = []string{"PATH=" + os.Getenv("PATH"), "KUBERNETES_SERVICE_HOST=" + server.Hostname(), "KUBERNETES_SERVICE_PORT=" + server.Port()}
+	return process
+}
+
+// wrapped returns a container that the executor wraps. Its arguments are flags, then "--" and the command.
+func (p *pod) wrapped(terminationLog string, args ...string) *exec.Cmd {
+	p.write(terminationLog, nil)
+	return p.process(filepath.Join(p.dir, executor.Name), append([]string{"run", "--dir", ".", "--termination-log", terminationLog}, args...)...)
+}
+
+// command runs the init container, and returns the main one.
+func (p *pod) command(words ...string) *exec.Cmd {
+	p.install()
+	return p.wrapped("termination-log", append([]string{"--credentials", ".", "--"}, words...)...)
 }
 
 // sh runs a script to its end, and returns the container's exit code and standard output.

@@ -34,8 +34,10 @@ func install(o options) error {
 		}
 	}
 	task.Arguments = nil
-	if err := os.MkdirAll(containerDir(o.dir, mainContainer), 0o777); err != nil {
-		return err
+	for _, container := range append([]string{mainContainer}, task.Wrapped...) {
+		if err := os.MkdirAll(containerDir(o.dir, container), 0o777); err != nil {
+			return err
+		}
 	}
 	text, err := json.Marshal(task)
 	if err != nil {

@@ -17,9 +17,10 @@ const allOutputsBytes = 1 << 20
 
 // outputs are a node's outputs, in the API's format.
 type outputs struct {
-	Parameters []Parameter `json:"parameters,omitempty"`
-	Result     *string     `json:"result,omitempty"`
-	ExitCode   string      `json:"exitCode"`
+	Parameters []Parameter       `json:"parameters,omitempty"`
+	Artifacts  []json.RawMessage `json:"artifacts,omitempty"`
+	Result     *string           `json:"result,omitempty"`
+	ExitCode   string            `json:"exitCode"`
 }
 
 // collect adds the parameters. Those that cannot be read are left without a value, and named in the error.
@@ -44,7 +45,11 @@ func (o *outputs) fit() error {
 	if len(encoded) <= allOutputsBytes {
 		return err
 	}
-	*o = outputs{ExitCode: o.ExitCode}
+	// The artifacts stay if they can, or nothing would know of the files.
+	*o = outputs{ExitCode: o.ExitCode, Artifacts: o.Artifacts}
+	if rest, _ := json.Marshal(o); len(rest) > allOutputsBytes {
+		o.Artifacts = nil
+	}
 	return fmt.Errorf("the outputs take %d bytes together, escaped as JSON; the limit is %d", len(encoded), allOutputsBytes)
 }
 

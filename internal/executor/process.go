@@ -18,10 +18,8 @@ const (
 	exitCannotRun = 126
 	exitNotFound  = 127
 	exitSignalled = 128
+	exitStopped   = exitSignalled + int(syscall.SIGTERM)
 )
-
-// reportMargin is the end of the grace period, which is kept for storing the outputs.
-const reportMargin = 2 * time.Second
 
 func catchSignals() <-chan os.Signal {
 	signals := make(chan os.Signal, 16)
@@ -32,11 +30,12 @@ func catchSignals() <-chan os.Signal {
 	return signals
 }
 
-// supervise runs a command to its end, passes signals on to it, and returns its exit code.
-func supervise(command []string, stdout *os.File, signals <-chan os.Signal, grace time.Duration) (int, error) {
+// supervise runs a command to its end, passes signals on to it, and returns its exit code. The streams are its
+// standard output and error. It calls stop on SIGTERM, before the command can end of it.
+func supervise(command []string, streams [2]*os.File, signals <-chan os.Signal, killAfter time.Duration, stop func()) (int, error) {
 	// A group lets signals reach a shell's children. On a terminal it would put the command in the background.
 	group := !term.IsTerminal(int(os.Stdin.Fd()))
-	pid, err := start(command, stdout, group)
+	pid, err := start(command, streams, group)
 	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
 		return exitNotFound, err
 	} else if err != nil {
@@ -55,9 +54,12 @@ func supervise(command []string, stdout *os.File, signals <-chan os.Signal, grac
 		case code := <-exited:
 			return code, nil
 		case received := <-signals:
+			if received == syscall.SIGTERM {
+				stop()
+			}
 			_ = syscall.Kill(target, received.(syscall.Signal)) // It fails only if the command has just ended.
-			if received == syscall.SIGTERM && lastMoment == nil && grace > 0 {
-				lastMoment = time.After(max(grace-reportMargin, grace/2))
+			if received == syscall.SIGTERM && lastMoment == nil && killAfter > 0 {
+				lastMoment = time.After(killAfter)
 			}
 		case <-lastMoment:
 			logf("the grace period is ending: killing the command to store its outputs")
@@ -66,14 +68,14 @@ func supervise(command []string, stdout *os.File, signals <-chan os.Signal, grac
 	}
 }
 
-func start(command []string, stdout *os.File, group bool) (int, error) {
+func start(command []string, streams [2]*os.File, group bool) (int, error) {
 	path, err := exec.LookPath(command[0])
 	if err != nil && !errors.Is(err, exec.ErrDot) {
 		return 0, err
 	}
 	pid, err := syscall.ForkExec(path, command, &syscall.ProcAttr{
 		Env:   os.Environ(),
-		Files: []uintptr{os.Stdin.Fd(), stdout.Fd(), os.Stderr.Fd()},
+		Files: []uintptr{os.Stdin.Fd(), streams[0].Fd(), streams[1].Fd()},
 		Sys:   &syscall.SysProcAttr{Setpgid: group},
 	})
 	if err != nil {

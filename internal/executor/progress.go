@@ -18,7 +18,7 @@ const (
 )
 
 // followProgress reports each change of the progress file until ctx ends.
-func followProgress(ctx context.Context, path string, reporter *reporter) {
+func followProgress(ctx context.Context, path string, deliver func(report) error) {
 	var reported string
 	for wait := progressPollInterval; sleep(ctx, wait); {
 		wait = progressPollInterval
@@ -28,7 +28,7 @@ func followProgress(ctx context.Context, path string, reporter *reporter) {
 		}
 		wait = progressWriteInterval
 		// A write is not cancelled with ctx: one left in flight could land after the final report.
-		if err := reporter.store(context.WithoutCancel(ctx), report{Progress: progress}); err != nil {
+		if err := deliver(report{Progress: progress}); err != nil {
 			logf("report progress: %v", err)
 			continue
 		}

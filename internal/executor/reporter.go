@@ -27,6 +27,8 @@ const (
 	requestTimeout = 15 * time.Second
 	firstRetry     = 100 * time.Millisecond
 	slowestRetry   = 5 * time.Second
+	// reportTimeout is how long an outage of the API server may last before a step's outputs are given up.
+	reportTimeout = 10 * time.Minute
 )
 
 // report is a WorkflowTaskResult. Its empty fields are sent too, so that as a patch it clears an earlier pod's.
@@ -76,10 +78,15 @@ func newReporter(metadata Metadata, credentials string) (*reporter, error) {
 	}, nil
 }
 
-// finish stores the final report, and tries again for as long as that can help.
-func (r *reporter) finish(ctx context.Context, final report) error {
+// deliver stores a report. It tries once for progress, and for the final report as long as that can help.
+func (r *reporter) deliver(content report) error {
+	ctx, cancel := context.WithTimeout(context.Background(), reportTimeout)
+	defer cancel()
+	if content.Outputs == nil {
+		return r.store(ctx, content)
+	}
 	for wait := firstRetry; ; wait = min(2*wait, slowestRetry) {
-		err := r.store(ctx, final)
+		err := r.store(ctx, content)
 		if err == nil {
 			return nil
 		}

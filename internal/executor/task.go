@@ -1,17 +1,12 @@
 package executor
 
 import (
-	"bytes"
 	"cmp"
-	"compress/gzip"
-	"encoding/base64"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"slices"
-	"strconv"
-	"strings"
+	"time"
+
+	"sluice.dev/sluice/internal/artifact/stream"
+	"sluice.dev/sluice/internal/envjson"
 )
 
 // TaskVersion is the format of the tasks that this build writes. It reads that one and all earlier ones.
@@ -33,6 +28,29 @@ type Task struct {
 	Script string `json:"script,omitempty"`
 	// Arguments are the arguments that are too large for Linux to pass, by their path under [ArgumentsDir].
 	Arguments map[string]string `json:"arguments,omitempty"`
+	// Artifacts are sent from main to the uploader.
+	Artifacts []stream.Output `json:"artifacts,omitempty"`
+	// ArchiveLogs sends it the log of main, or of each container of the set.
+	ArchiveLogs bool `json:"archiveLogs,omitempty"`
+	// Wrapped names the containers other than main that the executor wraps.
+	Wrapped []string `json:"wrapped,omitempty"`
+	Set     *Set     `json:"set,omitempty"`
+}
+
+// Set is a container set.
+type Set struct {
+	Containers []SetContainer `json:"containers"`
+	// Attempts is how often each command may run, and RetryDelay the time between two runs.
+	Attempts   int           `json:"attempts,omitempty"`
+	RetryDelay time.Duration `json:"retryDelay,omitempty"`
+	// ReportsLast holds the report back until every container has ended, since others add to its outputs.
+	ReportsLast bool `json:"reportsLast,omitempty"`
+}
+
+// SetContainer is one container of a set.
+type SetContainer struct {
+	Name         string   `json:"name"`
+	Dependencies []string `json:"dependencies,omitempty"`
 }
 
 // Metadata is the part of Kubernetes' object metadata that a report has.
@@ -67,74 +85,32 @@ type ValueFrom struct {
 
 const (
 	taskVariablePrefix = "SLUICE_TASK_"
-	// taskChunkBytes keeps each variable below the 128 KiB that Linux passes in one.
-	taskChunkBytes = 120 << 10
 	// taskBytes leaves room for the rest of the pod in the 1.5 MiB that etcd takes.
 	taskBytes = 1280 << 10
 )
 
-// Variable is an environment variable.
-type Variable struct{ Name, Value string }
-
-// Environment returns the variables that carry the task to the init container. They hold base64, in which
-// the kubelet finds nothing to expand, of JSON that is compressed if it is large.
-func (t *Task) Environment() ([]Variable, error) {
-	var text bytes.Buffer
-	if err := newEncoder(&text).Encode(t); err != nil {
-		return nil, err
+// Environment returns the variables that carry the task to the init container.
+func (t *Task) Environment() ([]envjson.Variable, error) {
+	variables, err := envjson.Encode(taskVariablePrefix, t)
+	size := 0
+	for _, variable := range variables {
+		size += len(variable.Value)
 	}
-	packed := text.Bytes()
-	if len(packed) > taskChunkBytes {
-		var zipped bytes.Buffer
-		zipper := gzip.NewWriter(&zipped)
-		_, err := zipper.Write(packed)
-		if err := errors.Join(err, zipper.Close()); err != nil {
-			return nil, err
-		}
-		packed = zipped.Bytes()
-	}
-	if size := base64.StdEncoding.EncodedLen(len(packed)); size > taskBytes {
+	if size > taskBytes {
 		return nil, fmt.Errorf("the step's script, arguments and outputs take %d bytes in the pod once compressed; the limit is %d", size, taskBytes)
 	}
-	var variables []Variable
-	for chunk := range slices.Chunk(base64.StdEncoding.AppendEncode(nil, packed), taskChunkBytes) {
-		variables = append(variables, Variable{taskVariablePrefix + strconv.Itoa(len(variables)), string(chunk)})
-	}
-	return variables, nil
+	return variables, err
 }
 
 // TaskFromEnvironment undoes [Task.Environment].
 func TaskFromEnvironment(getenv func(string) string) (*Task, error) {
-	var text strings.Builder
-	for i := 0; ; i++ {
-		chunk := getenv(taskVariablePrefix + strconv.Itoa(i))
-		if chunk == "" {
-			break
-		}
-		text.WriteString(chunk)
-	}
-	task, err := unpack(text.String())
-	if err != nil {
+	task := new(Task)
+	err := envjson.Decode(taskVariablePrefix, getenv, task)
+	// A later format may also fail to decode, and its version is the better explanation.
+	if err := cmp.Or(checkVersion(task.Version), err); err != nil {
 		return nil, fmt.Errorf("read the task from %s0: %w", taskVariablePrefix, err)
 	}
 	return task, nil
-}
-
-func unpack(text string) (*Task, error) {
-	packed, err := base64.StdEncoding.DecodeString(text)
-	if err != nil {
-		return nil, err
-	}
-	var reader io.Reader = bytes.NewReader(packed)
-	if !bytes.HasPrefix(packed, []byte("{")) {
-		if reader, err = gzip.NewReader(reader); err != nil {
-			return nil, err
-		}
-	}
-	task := new(Task)
-	err = json.NewDecoder(reader).Decode(task)
-	// A later format may also fail to decode, and its version is the better explanation.
-	return task, cmp.Or(checkVersion(task.Version), err)
 }
 
 func checkVersion(version int) error {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"slices"
 	"strconv"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/step"
 )
 
 // DefaultExecutorImage is used when neither a flag nor the config names an image.
@@ -34,7 +36,7 @@ type Settings struct {
 
 	// MainContainer lies under every template's container. It may be nil.
 	MainContainer *corev1.Container
-	// Executor gives the init container's image, pull policy, resources, security context and environment.
+	// Executor gives the helper containers' image, pull policy, resources, security context and environment.
 	// It may be nil.
 	Executor *corev1.Container
 	// ExecutorImage and ExecutorImagePullPolicy come from flags, and win over Executor.
@@ -55,19 +57,20 @@ type Image struct {
 // Build returns the pod of a node, which shares nothing with its arguments. Pass it to [Resolver.Resolve]
 // before creating it. An error is final: the same request can never give a pod.
 func Build(request Request, settings Settings) (*corev1.Pod, error) {
-	if request.Template.MainContainer() == nil {
-		return nil, fmt.Errorf("template %q has neither a container nor a script", request.Template.Name)
-	}
 	b := &builder{Request: request, settings: settings}
+	if err := b.readTemplate(); err != nil {
+		return nil, err
+	}
 	b.pod = (&corev1.Pod{ObjectMeta: b.metadata(), Spec: b.placement()}).DeepCopy()
 	// Patches see the pod as its author wrote it. What follows them cannot be patched away.
-	steps := []func() error{
+	stages := []func() error{
 		b.addContainers, b.addDeadline, b.applyPatches,
-		b.addVolumes, b.avoidHosts, b.addListedEntrypoint, b.moveLargeArguments, b.checkArguments,
-		b.addScript, b.addExecutor, b.shareProcesses, b.adaptToWindows,
+		b.addVolumes, b.avoidHosts, b.addListedEntrypoints, b.moveLargeArguments, b.checkArguments,
+		b.addScript, b.addLoader, b.addExecutor, b.mirrorFiles, b.addUploader, b.addRelay,
+		b.shareProcesses, b.adaptToWindows,
 	}
-	for _, step := range steps {
-		if err := step(); err != nil {
+	for _, stage := range stages {
+		if err := stage(); err != nil {
 			return nil, err
 		}
 	}
@@ -79,22 +82,70 @@ type builder struct {
 
 	settings Settings
 	pod      *corev1.Pod
-	// initPatch is what the patches say of the executor's init container, or nil.
-	initPatch *corev1.Container
+
+	// own names the containers that decide the step's outcome, each after its dependencies.
+	own []string
+	// set is nil unless the template is a container set.
+	set      *step.ContainerSet
+	sidecars []v1alpha1.UserContainer
+	files    files
+	// reports means that the step's outputs arrive in a WorkflowTaskResult.
+	reports bool
+
+	// initPatch and waitPatch are what the patches say of Argo's containers of those names, or nil. They go to the
+	// helpers that run before the step and beside it.
+	initPatch, waitPatch *corev1.Container
 	// largeArguments are the arguments that go into files, by their container's name and the file's path.
 	largeArguments map[string]string
 }
 
-// main returns the step's container, which is the pod's only one.
-func (b *builder) main() *corev1.Container { return &b.pod.Spec.Containers[0] }
+// readTemplate decodes the template's opaque fields.
+func (b *builder) readTemplate() (err error) {
+	if b.set, err = step.ContainerSetOf(b.Template); err != nil {
+		return err
+	}
+	if b.own, err = step.Containers(b.Template); err != nil {
+		return err
+	}
+	if len(b.own) == 0 {
+		return fmt.Errorf("template %q has neither a container nor a script nor a containerSet", b.Template.Name)
+	}
+	if b.sidecars, err = step.Sidecars(b.Template); err != nil {
+		return err
+	}
+	b.reports = NeedsExecutor(b.Template, b.CaptureResult)
+	b.files, err = filesOf(b.Template)
+	return err
+}
 
-func (b *builder) reports() bool { return NeedsExecutor(b.Template, b.CaptureResult) }
+// container returns one of the pod's containers or init containers, or nil. Adding a container makes it stale.
+func (b *builder) container(name string) *corev1.Container {
+	for container := range allContainers(b.pod) {
+		if container.Name == name {
+			return container
+		}
+	}
+	return nil
+}
+
+// main returns the container that has the step's inputs and outputs. A set that has none may lack it.
+func (b *builder) main() *corev1.Container { return b.container(v1alpha1.MainContainerName) }
+
+// primary returns the container that reports for the step: main, or else the last of a set.
+func (b *builder) primary() *corev1.Container { return b.container(b.primaryName()) }
+
+func (b *builder) primaryName() string {
+	if slices.Contains(b.own, v1alpha1.MainContainerName) {
+		return v1alpha1.MainContainerName
+	}
+	return b.own[len(b.own)-1]
+}
 
 // metadata lays the controller's labels and annotations over the user's, since it finds its pods by them.
 func (b *builder) metadata() metav1.ObjectMeta {
 	meta := ownedBy(b.Workflow, b.Workflow.PodName(b.Node))
 	labels := map[string]string{}
-	annotations := map[string]string{annotationDefaultContainer: v1alpha1.MainContainerName}
+	annotations := map[string]string{annotationDefaultContainer: b.primaryName()}
 	for _, user := range []*v1alpha1.Metadata{b.Spec.PodMetadata, &b.Template.Metadata} {
 		if user != nil {
 			maps.Copy(labels, user.Labels)
@@ -107,7 +158,7 @@ func (b *builder) metadata() metav1.ObjectMeta {
 	setIf(labels, v1alpha1.LabelInstanceID, b.settings.InstanceID, b.settings.InstanceID != "")
 	annotations[v1alpha1.AnnotationNodeName] = b.Node.Name
 	annotations[v1alpha1.AnnotationNodeID] = b.Node.ID
-	setIf(annotations, AnnotationReports, "true", b.reports())
+	setIf(annotations, AnnotationReports, "true", b.reports)
 	if gc := b.Spec.PodGC; gc != nil {
 		delay, err := time.ParseDuration(gc.DeleteDelayDuration)
 		if err != nil || delay < 0 {

@@ -225,8 +225,8 @@ func TestRefusals(t *testing.T) {
 		`unknown field "metadata"`:                      request(t, "", plain, `{metadata: {finalizers: null}}`),
 		`unknown field "containers[0].resource"`:        request(t, "", plain, `{containers: [{name: main, resource: {}}]}`),
 		"podSpecPatch: json: cannot unmarshal":          request(t, "", plain, `{hostNetwork: sure}`),
-		`adds the container "proxy"`:                    request(t, "", plain, `{containers: [{name: proxy, image: x}]}`),
-		"must leave one container":                      request(t, "", plain, `{containers: [{name: main, $patch: delete}]}`),
+		`adds the container "mian"`:                     request(t, "", plain, `{containers: [{name: mian, tty: true}]}`),
+		`must leave the container "main"`:               request(t, "", plain, `{containers: [{name: main, $patch: delete}]}`),
 		"restartPolicy must be":                         request(t, "", plain, `{restartPolicy: Always}`),
 		"volume 'data' not found":                       request(t, "", `container: {volumeMounts: [{name: data, mountPath: /d}]}`),
 		"activeDeadlineSeconds: must be":                request(t, "", plain+"activeDeadlineSeconds: soon"),
@@ -330,7 +330,8 @@ parameters: [{name: out, valueFrom: {path: /tmp/out, default: none}}]`, taskOf(t
 	assert.Equal(t, "flag Never", installer.Image+" "+string(installer.ImagePullPolicy))
 	assert.Equal(t, "true", pod.Annotations[AnnotationReports])
 	assert.Equal(t, "reporter.service-account-token", findVolume(pod.Spec.Volumes, executorTokenVolume).Secret.SecretName)
-	assert.Contains(t, pod.Spec.Containers[0].Command, executorTokenDir)
+	assert.Equal(t, []string{RelayName}, mountedBy(pod, executorTokenVolume))
+	assert.Contains(t, named(t, pod, "main").Command, "--relayed")
 }
 
 func TestTheInitContainerFitsItsPod(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/step"
 )
 
 const (
@@ -19,48 +20,67 @@ const (
 )
 
 func (b *builder) addContainers() error {
+	spec := &b.pod.Spec
+	for _, container := range b.ownContainers() {
+		if base := b.settings.MainContainer; base != nil {
+			var err error
+			if container, err = overlay(base, container); err != nil {
+				return fmt.Errorf("merge the config's mainContainer: %w", err)
+			}
+		}
+		spec.Containers = append(spec.Containers, *container)
+	}
+	spec.InitContainers = b.userContainers(b.Template.InitContainers)
+	spec.Containers = append(spec.Containers, b.userContainers(b.sidecars)...)
+	for container := range allContainers(b.pod) {
+		container.Env = append(container.Env, b.environment(container.Name)...)
+	}
+	return nil
+}
+
+func (b *builder) ownContainers() []*corev1.Container {
+	if b.Template.MainContainer() == nil {
+		return b.setContainers()
+	}
 	main := b.Template.MainContainer().DeepCopy()
 	main.Name = v1alpha1.MainContainerName
 	if b.script() != "" {
 		main.Args = append(main.Args, scriptPath)
 	}
-	if base := b.settings.MainContainer; base != nil {
-		var err error
-		if main, err = overlay(base, main); err != nil {
-			return fmt.Errorf("merge the config's mainContainer: %w", err)
+	return []*corev1.Container{main}
+}
+
+// userContainers returns init containers or sidecars, with main's mounts for those that ask for them.
+func (b *builder) userContainers(declared []v1alpha1.UserContainer) []corev1.Container {
+	var containers []corev1.Container
+	for i := range declared {
+		container := declared[i].Container.DeepCopy()
+		if ptr.Deref(declared[i].MirrorVolumeMounts, false) {
+			addMounts(container, b.primary().VolumeMounts)
+		}
+		containers = append(containers, *container)
+	}
+	return containers
+}
+
+// mirrorFiles gives the script and the input artifacts, which are mounted late, to the containers that mirror main.
+func (b *builder) mirrorFiles() error {
+	late := slices.DeleteFunc(slices.Clone(b.primary().VolumeMounts), func(m corev1.VolumeMount) bool {
+		return m.Name != scriptVolume && m.Name != inputsVolume
+	})
+	for _, declared := range slices.Concat(b.Template.InitContainers, b.sidecars) {
+		// A patch may have removed it.
+		if container := b.container(declared.Name); container != nil && ptr.Deref(declared.MirrorVolumeMounts, false) {
+			addMounts(container, late)
 		}
 	}
-	for i := range b.Template.InitContainers {
-		user := &b.Template.InitContainers[i]
-		container := user.Container.DeepCopy()
-		if ptr.Deref(user.MirrorVolumeMounts, false) {
-			mirrorMounts(main, container)
-		}
-		container.Env = append(container.Env, b.environment(container.Name)...)
-		b.pod.Spec.InitContainers = append(b.pod.Spec.InitContainers, *container)
-	}
-	main.Env = append(main.Env, b.environment(main.Name)...)
-	b.pod.Spec.Containers = []corev1.Container{*main}
 	return nil
-}
-
-// mirrorMounts gives a container the main container's mounts, except at paths where it has its own.
-func mirrorMounts(main, container *corev1.Container) {
-	for _, mount := range main.VolumeMounts {
-		if !mounts(container, mount.MountPath) {
-			container.VolumeMounts = append(container.VolumeMounts, *mount.DeepCopy())
-		}
-	}
-}
-
-func mounts(container *corev1.Container, path string) bool {
-	return slices.ContainsFunc(container.VolumeMounts, func(m corev1.VolumeMount) bool { return m.MountPath == path })
 }
 
 // environment returns the variables that Argo gives a step.
 func (b *builder) environment(container string) []corev1.EnvVar {
 	progress := linuxNullDevice // A program that writes its progress must not fail because nothing reads it.
-	if container == v1alpha1.MainContainerName && b.reports() {
+	if container == v1alpha1.MainContainerName && b.reports {
 		progress = progressPath
 	}
 	return []corev1.EnvVar{
@@ -76,6 +96,11 @@ func (b *builder) environment(container string) []corev1.EnvVar {
 // reportsProgress reports whether a template shows any sign of writing its own progress.
 func reportsProgress(template *v1alpha1.Template) bool {
 	main := template.MainContainer()
+	if set, _ := step.ContainerSetOf(template); set != nil { // Build reports a set that is not valid.
+		if i := slices.IndexFunc(set.Containers, func(c step.Container) bool { return c.Name == v1alpha1.MainContainerName }); i >= 0 {
+			main = &set.Containers[i].Container
+		}
+	}
 	if main == nil {
 		return false
 	}
@@ -85,16 +110,18 @@ func reportsProgress(template *v1alpha1.Template) bool {
 		template.Script != nil && mentions(template.Script.Source)
 }
 
-// addListedEntrypoint gives a container that names no command the one that the config lists for its image.
-func (b *builder) addListedEntrypoint() error {
-	main := b.main()
-	image, listed := b.settings.Images[main.Image]
-	if len(main.Command) > 0 || !listed && !b.settings.NoRegistries {
-		return nil
-	}
-	if main.Command, main.Args = image.invocation(main.Args); len(main.Command) == 0 && b.settings.NoRegistries {
-		return fmt.Errorf("the container names no command, and no image is pulled here: set its command, "+
-			"or list %q under images in the controller's config", main.Image)
+// addListedEntrypoints gives each container that names no command the one that the config lists for its image.
+func (b *builder) addListedEntrypoints() error {
+	for i := range b.pod.Spec.Containers {
+		container := &b.pod.Spec.Containers[i]
+		image, listed := b.settings.Images[container.Image]
+		if len(container.Command) > 0 || !listed && !b.settings.NoRegistries {
+			continue
+		}
+		if container.Command, container.Args = image.invocation(container.Args); len(container.Command) == 0 && b.settings.NoRegistries {
+			return fmt.Errorf("the container names no command, and no image is pulled here: set its command, "+
+				"or list %q under images in the controller's config", container.Image)
+		}
 	}
 	return nil
 }

@@ -3,20 +3,18 @@ package podspec
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/internal/executor"
+	"sluice.dev/sluice/internal/step"
 )
 
 const (
-	initName       = "init"
 	executorVolume = "var-run-argo"
 	executorDir    = "/var/run/argo"
 	executorPath   = executorDir + "/" + executor.Name
@@ -29,21 +27,14 @@ const (
 	tokenSecretSuffix = ".service-account-token"
 )
 
-// ExecutorError returns the message of a container that failed through the executor's fault and not its command's.
-// Its node's phase is Error.
-func ExecutorError(state *corev1.ContainerStateTerminated) (message string, ok bool) {
-	if state == nil || state.ExitCode != executor.ExitError {
-		return "", false
-	}
-	return strings.CutPrefix(state.Message, executor.MessagePrefix)
-}
-
 // executorReason says why the step needs the executor, and is empty if it does not.
 func (b *builder) executorReason() string {
 	switch {
-	case b.reports():
-		return "its result, output parameters or progress"
-	case pauses(b.main()):
+	case b.reports:
+		return "its result, output parameters, artifacts, archived logs or progress"
+	case b.wrapsSet():
+		return "the dependencies or retryStrategy of its containerSet"
+	case b.pauses():
 		return executor.PauseBeforeVariable + " or " + executor.PauseAfterVariable
 	case b.largeScript() != "":
 		return "a script too large for an annotation"
@@ -53,124 +44,88 @@ func (b *builder) executorReason() string {
 	return ""
 }
 
-// pauses reports whether a container may ask to be paused for debugging.
-func pauses(container *corev1.Container) bool {
+// wraps reports whether the executor stands in front of a container's command.
+func (b *builder) wraps(container *corev1.Container) bool {
+	return asksToPause(container) || (b.reports || b.wrapsSet()) && slices.Contains(b.own, container.Name)
+}
+
+func (b *builder) pauses() bool {
+	return slices.ContainsFunc(b.pod.Spec.Containers, func(c corev1.Container) bool { return asksToPause(&c) })
+}
+
+// asksToPause is also true of a variable whose value only the kubelet knows.
+func asksToPause(container *corev1.Container) bool {
 	return slices.ContainsFunc(container.Env, func(v corev1.EnvVar) bool {
 		return (v.Name == executor.PauseBeforeVariable || v.Name == executor.PauseAfterVariable) && (v.Value == "true" || v.ValueFrom != nil)
 	})
 }
 
+// relays reports whether reports go through a container of their own, which keeps their token from the step.
+func (b *builder) relays() bool { return b.reports && b.executorAccount() != "" }
+
 // addExecutor adds the init container that installs the executor and its files, if the step needs any of them.
 func (b *builder) addExecutor() error {
-	reason, script := b.executorReason(), b.largeScript()
+	reason := b.executorReason()
 	if reason == "" {
 		return nil
 	}
-	if runsOnWindows(&b.pod.Spec) {
-		return fmt.Errorf("the step runs on Windows and needs the executor for %s, but the executor runs only on Linux", reason)
+	if err := b.requireLinux(reason); err != nil {
+		return err
 	}
-	installer, err := b.installer()
+	task, err := b.task()
 	if err != nil {
 		return err
 	}
-	variables, err := b.task(script).Environment()
+	for i := range b.pod.Spec.Containers {
+		if container := &b.pod.Spec.Containers[i]; b.wraps(container) {
+			if err := b.wrap(container); err != nil {
+				return err
+			}
+			if container.Name != v1alpha1.MainContainerName {
+				task.Wrapped = append(task.Wrapped, container.Name)
+			}
+		}
+	}
+	b.mountLargeArguments()
+	return b.addInstaller(task)
+}
+
+func (b *builder) addInstaller(task *executor.Task) error {
+	name := initName
+	if b.container(name) != nil {
+		name = step.HelperPrefix + initName
+	}
+	installer, err := b.helper(name, b.installerResources(), b.initPatch)
 	if err != nil {
 		return err
 	}
-	for _, variable := range variables {
-		installer.Env = append(installer.Env, corev1.EnvVar{Name: variable.Name, Value: variable.Value})
-	}
-	installer.Command, installer.Args = []string{executor.Name, "init", "--dir", executorDir}, nil
-	b.mount(emptyDir(executorVolume), executorDir, installer, b.main())
-	if script != "" {
+	installer.Command = []string{executor.Name, "init", "--dir", executorDir}
+	b.mount(emptyDir(executorVolume), executorDir, installer)
+	if task.Script != "" {
 		installer.Command = append(installer.Command, "--script", scriptPath)
 		b.mount(emptyDir(scriptVolume), scriptDir, installer, b.main())
 	}
-	wraps := b.reports() || pauses(b.main())
-	if len(b.largeArguments) > 0 || pauses(b.main()) {
-		installer.Command = append(installer.Command, "--task-version", strconv.Itoa(executor.TaskVersion))
+	// An executor of version 1 does not read the task's version. It can run any other step, and stops at this flag.
+	if len(task.Arguments) > 0 || task.Set != nil || b.files.uploads() || b.pauses() || b.relays() {
+		installer.Command = append(installer.Command, "--task-version", strconv.Itoa(task.Version))
 	}
-	b.mountLargeArguments()
-	b.pod.Spec.InitContainers = slices.Insert(b.pod.Spec.InitContainers, 0, *installer)
-	if !wraps {
-		return nil
+	if err := giveTask(installer, task); err != nil {
+		return err
 	}
-	return b.wrapCommand()
+	prepend(&b.pod.Spec.InitContainers, installer)
+	return nil
 }
 
-// installer returns the init container, less its command. By default it passes the restricted Pod Security profile.
-func (b *builder) installer() (*corev1.Container, error) {
-	config := cmp.Or(b.settings.Executor.DeepCopy(), &corev1.Container{})
-	installer := &corev1.Container{
-		Name:            initName,
-		Image:           cmp.Or(b.settings.ExecutorImage, config.Image, DefaultExecutorImage),
-		ImagePullPolicy: cmp.Or(b.settings.ExecutorImagePullPolicy, config.ImagePullPolicy),
-		Env:             config.Env,
-		Resources:       config.Resources,
-		SecurityContext: cmp.Or(config.SecurityContext, b.restrictedContext()),
-	}
-	if len(config.Resources.Requests)+len(config.Resources.Limits) == 0 {
-		// This satisfies a quota that demands them and costs nothing: a pod is charged the larger of the two.
-		main := b.main().Resources
-		installer.Resources = corev1.ResourceRequirements{Requests: computeOnly(main.Requests), Limits: computeOnly(main.Limits)}
-	}
-	if containerIndex(b.pod.Spec.InitContainers, initName) >= 0 {
-		installer.Name = "sluice-" + initName
-	}
-	if b.initPatch == nil {
-		return installer, nil
-	}
-	if len(b.initPatch.Resources.Requests)+len(b.initPatch.Resources.Limits) > 0 {
-		installer.Resources = config.Resources // Mixed with the main container's, a request could pass its limit.
-	}
-	patched, err := overlay(installer, b.initPatch)
-	if err != nil {
-		return nil, fmt.Errorf("podSpecPatch: %w", err)
-	}
-	return patched, nil
-}
-
-func (b *builder) restrictedContext() *corev1.SecurityContext {
-	context := &corev1.SecurityContext{
-		AllowPrivilegeEscalation: new(false),
-		ReadOnlyRootFilesystem:   new(true),
-		Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
-		SeccompProfile:           &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
-	}
-	if pod := b.pod.Spec.SecurityContext; pod == nil || ptr.Deref(pod.RunAsUser, 1) != 0 {
-		context.RunAsNonRoot = new(true)
-	}
-	return context
-}
-
-func computeOnly(resources corev1.ResourceList) corev1.ResourceList {
-	kept := corev1.ResourceList{}
-	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
-		if amount, ok := resources[name]; ok {
-			kept[name] = amount.DeepCopy()
-		}
-	}
-	return kept
-}
-
-func (b *builder) task(script string) *executor.Task {
+func (b *builder) task() (*executor.Task, error) {
 	task := &executor.Task{
-		Version: executor.TaskVersion,
-		Report: executor.Metadata{
-			Name:      b.Node.ID,
-			Namespace: b.Workflow.Namespace,
-			Labels:    map[string]string{v1alpha1.LabelWorkflow: b.Workflow.Name},
-			OwnerReferences: []executor.Owner{{
-				APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.KindWorkflow,
-				Name: b.Workflow.Name, UID: string(b.Workflow.UID),
-			}},
-		},
+		Version:       executor.TaskVersion,
+		Report:        b.reportMetadata(),
 		CaptureResult: b.CaptureResult,
 		GraceSeconds:  ptr.Deref(b.pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds),
-		Script:        script,
+		Script:        b.largeScript(),
 		Arguments:     b.largeArguments,
+		ArchiveLogs:   b.files.archivesLogs,
 	}
-	setIf(task.Report.Labels, v1alpha1.LabelInstanceID, b.settings.InstanceID, b.settings.InstanceID != "")
 	for _, output := range b.Template.Outputs.Parameters {
 		parameter := executor.Parameter{Name: output.Name, Value: (*string)(output.Value), GlobalName: output.GlobalName}
 		if from := output.ValueFrom; from != nil && from.Path != "" {
@@ -178,27 +133,75 @@ func (b *builder) task(script string) *executor.Task {
 		}
 		task.Parameters = append(task.Parameters, parameter)
 	}
-	return task
+	var err error
+	if task.Artifacts, err = b.files.streamed(); err != nil {
+		return nil, err
+	}
+	task.Set, err = b.setTask(task)
+	return task, err
 }
 
-// wrapCommand puts the executor in front of the main container's command.
-func (b *builder) wrapCommand() error {
-	main, credentials := b.main(), podTokenDir
-	if account := b.executorAccount(); !b.reports() {
-		credentials = ""
-	} else if account != "" {
-		credentials = executorTokenDir
-		secret := &corev1.SecretVolumeSource{SecretName: account + tokenSecretSuffix}
-		b.mount(corev1.Volume{Name: executorTokenVolume, VolumeSource: corev1.VolumeSource{Secret: secret}}, credentials, main)
-	} else if !ptr.Deref(b.pod.Spec.AutomountServiceAccountToken, true) && !mounts(main, podTokenDir) {
+func (b *builder) reportMetadata() executor.Metadata {
+	report := executor.Metadata{
+		Name:      b.Node.ID,
+		Namespace: b.Workflow.Namespace,
+		Labels:    map[string]string{v1alpha1.LabelWorkflow: b.Workflow.Name},
+		OwnerReferences: []executor.Owner{{
+			APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.KindWorkflow,
+			Name: b.Workflow.Name, UID: string(b.Workflow.UID),
+		}},
+	}
+	setIf(report.Labels, v1alpha1.LabelInstanceID, b.settings.InstanceID, b.settings.InstanceID != "")
+	return report
+}
+
+// wrap puts the executor in front of a container's command.
+func (b *builder) wrap(container *corev1.Container) error {
+	wrapper := []string{executorPath, "run", "--dir", executorDir}
+	if container.Name != v1alpha1.MainContainerName {
+		wrapper = append(wrapper, "--container", container.Name)
+	}
+	switch {
+	case !b.reports || container != b.primary():
+	case b.relays():
+		wrapper = append(wrapper, "--relayed")
+	case ptr.Deref(b.pod.Spec.AutomountServiceAccountToken, true) || mounts(container, podTokenDir):
+		wrapper = append(wrapper, "--credentials", podTokenDir)
+	default:
 		return errors.New("executor.serviceAccountName must not be empty if automountServiceAccountToken is false " +
 			"and the step has outputs")
 	}
-	wrapper := []string{
-		executorPath, "run", "--dir", executorDir, "--credentials", credentials,
-		"--termination-log", cmp.Or(main.TerminationMessagePath, corev1.TerminationMessagePathDefault), "--",
+	container.Command = slices.Concat(wrapper, []string{"--termination-log", terminationLog(container), "--"}, container.Command)
+	b.mount(emptyDir(executorVolume), executorDir, container)
+	return nil
+}
+
+func terminationLog(container *corev1.Container) string {
+	return cmp.Or(container.TerminationMessagePath, corev1.TerminationMessagePathDefault)
+}
+
+// addRelay adds the only container that sees the token of executor.serviceAccountName.
+func (b *builder) addRelay() error {
+	if !b.relays() {
+		return nil
 	}
-	main.Command = append(wrapper, main.Command...)
+	relay, err := b.helper(RelayName, b.helperResources(), b.waitPatch)
+	if err != nil {
+		return err
+	}
+	relay.Command = []string{
+		executor.Name, "relay", "--dir", executorDir, "--credentials", executorTokenDir, "--termination-log", terminationLog(relay),
+	}
+	if b.pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure {
+		relay.Command = append(relay.Command, "--restarts")
+	}
+	secret := &corev1.SecretVolumeSource{SecretName: b.executorAccount() + tokenSecretSuffix}
+	b.mount(corev1.Volume{Name: executorTokenVolume, VolumeSource: corev1.VolumeSource{Secret: secret}}, executorTokenDir, relay)
+	b.mount(emptyDir(executorVolume), executorDir, relay)
+	if err := giveTask(relay, &executor.Task{Version: executor.TaskVersion, Report: b.reportMetadata()}); err != nil {
+		return err
+	}
+	prepend(&b.pod.Spec.Containers, relay)
 	return nil
 }
 
@@ -207,6 +210,6 @@ func isWrapped(container *corev1.Container) bool {
 }
 
 // lacksCommand reports whether the executor wraps a container that names no command.
-func lacksCommand(main *corev1.Container) bool {
-	return isWrapped(main) && slices.Index(main.Command, "--") == len(main.Command)-1
+func lacksCommand(container *corev1.Container) bool {
+	return isWrapped(container) && slices.Index(container.Command, "--") == len(container.Command)-1
 }

@@ -11,10 +11,8 @@ import (
 	kjson "sigs.k8s.io/json"
 
 	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/step"
 )
-
-// argoSidecars are containers of Argo's pods that patches often tune. Sluice's pods have no such container.
-var argoSidecars = []string{"wait", "supervisor"}
 
 // applyPatches merges each podSpecPatch into the spec. The pod's metadata is out of their reach.
 func (b *builder) applyPatches() error {
@@ -25,28 +23,50 @@ func (b *builder) applyPatches() error {
 	if err != nil {
 		return fmt.Errorf("podSpecPatch: %w", err)
 	}
-	spec.Containers = slices.DeleteFunc(spec.Containers, func(c corev1.Container) bool {
-		return slices.Contains(argoSidecars, c.Name)
-	})
+	// Patches often tune the containers that Argo adds. This pod has others in their place, or none.
+	for _, name := range step.ArgoHelpers {
+		if i := containerIndex(spec.Containers, name); i >= 0 {
+			b.waitPatch = new(spec.Containers[i])
+			spec.Containers = slices.Delete(spec.Containers, i, i+1)
+		}
+	}
 	if i := containerIndex(spec.InitContainers, initName); i >= 0 && containerIndex(b.pod.Spec.InitContainers, initName) < 0 {
 		if patched := spec.InitContainers[i]; len(patched.Command) == 0 {
 			b.initPatch = &patched
 			spec.InitContainers = slices.Delete(spec.InitContainers, i, i+1)
 		}
 	}
-	for i := range spec.Containers {
-		if name := spec.Containers[i].Name; name != v1alpha1.MainContainerName {
-			return fmt.Errorf("podSpecPatch: adds the container %q, and sidecars are not supported; "+
-				"an init container with restartPolicy: Always does the same", name)
-		}
+	if b.set != nil && !slices.Contains(b.own, v1alpha1.MainContainerName) {
+		// A workflow's patch for main also reaches the sets that have no such container.
+		spec.Containers = slices.DeleteFunc(spec.Containers, func(c corev1.Container) bool { return c.Name == v1alpha1.MainContainerName })
 	}
-	if len(spec.Containers) != 1 {
-		return errors.New(`podSpecPatch: must leave one container, "main"`)
-	}
-	if spec.RestartPolicy != corev1.RestartPolicyNever && spec.RestartPolicy != corev1.RestartPolicyOnFailure {
-		return errors.New("podSpecPatch: restartPolicy must be Never or OnFailure, or the step would never end")
+	if err := b.checkPatched(spec); err != nil {
+		return fmt.Errorf("podSpecPatch: %w", err)
 	}
 	b.pod.Spec = *spec
+	return nil
+}
+
+func (b *builder) checkPatched(spec *corev1.PodSpec) error {
+	for i := range spec.Containers {
+		switch container := &spec.Containers[i]; {
+		case IsHelper(container.Name):
+			return fmt.Errorf(`the name %q is reserved; a patch for "wait" reaches the controller's own containers`, container.Name)
+		case container.Image == "" && b.container(container.Name) == nil:
+			return fmt.Errorf("adds the container %q without an image; the step has none of that name to patch", container.Name)
+		}
+	}
+	for _, name := range b.own {
+		if containerIndex(spec.Containers, name) < 0 {
+			return fmt.Errorf("must leave the container %q", name)
+		}
+	}
+	if b.set != nil && spec.RestartPolicy != corev1.RestartPolicyNever {
+		return errors.New("restartPolicy must be Never for a containerSet; use its retryStrategy")
+	}
+	if spec.RestartPolicy != corev1.RestartPolicyNever && spec.RestartPolicy != corev1.RestartPolicyOnFailure {
+		return errors.New("restartPolicy must be Never or OnFailure, or the step would never end")
+	}
 	return nil
 }
 

@@ -39,7 +39,8 @@ func concurrentContainers(pod *corev1.Pod) []*corev1.Container {
 }
 
 func (b *builder) holdsCredentials(container *corev1.Container) bool {
-	return slices.ContainsFunc(container.Env, func(v corev1.EnvVar) bool { return v.ValueFrom != nil && v.ValueFrom.SecretKeyRef != nil }) ||
+	return IsHelper(container.Name) ||
+		slices.ContainsFunc(container.Env, func(v corev1.EnvVar) bool { return v.ValueFrom != nil && v.ValueFrom.SecretKeyRef != nil }) ||
 		slices.ContainsFunc(container.EnvFrom, func(s corev1.EnvFromSource) bool { return s.SecretRef != nil }) ||
 		slices.ContainsFunc(container.VolumeMounts, func(m corev1.VolumeMount) bool {
 			volume := findVolume(b.pod.Spec.Volumes, m.Name)

@@ -16,7 +16,8 @@ type Request struct {
 	// Spec holds the workflow-level pod fields. Its templates are left out.
 	Spec *v1alpha1.WorkflowSpec
 	Node *v1alpha1.NodeStatus
-	// Template is the node's container or script template, with the template defaults merged in.
+	// Template is the node's container, script or containerSet template, with the template defaults merged in.
+	// Its input artifacts have their locations, and its archiveLocation is final.
 	Template *v1alpha1.Template
 	// Boundary holds the scheduling fields of the enclosing steps or DAG template, or is nil.
 	Boundary *v1alpha1.Template
@@ -36,6 +37,9 @@ type Request struct {
 // NeedsExecutor reports whether a template's pod reports outputs or progress through a WorkflowTaskResult.
 func NeedsExecutor(template *v1alpha1.Template, captureResult bool) bool {
 	if captureResult || reportsProgress(template) {
+		return true
+	}
+	if files, _ := filesOf(template); files.uploads() { // Build reports artifacts that are not valid.
 		return true
 	}
 	for _, output := range template.Outputs.Parameters {

@@ -3,6 +3,7 @@ package podspec
 import (
 	"fmt"
 	"iter"
+	"path"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,15 +12,22 @@ import (
 // addVolumes adds those of the workflow's volumes and claims that a container uses.
 func (b *builder) addVolumes() error {
 	for container := range allContainers(b.pod) {
-		for _, mount := range container.VolumeMounts {
-			if err := b.addVolume(mount.Name); err != nil {
-				return err
-			}
+		if err := b.addVolumesOf(container); err != nil {
+			return err
 		}
-		for _, device := range container.VolumeDevices {
-			if err := b.addVolume(device.Name); err != nil {
-				return err
-			}
+	}
+	return nil
+}
+
+func (b *builder) addVolumesOf(container *corev1.Container) error {
+	for _, mount := range container.VolumeMounts {
+		if err := b.addVolume(mount.Name); err != nil {
+			return err
+		}
+	}
+	for _, device := range container.VolumeDevices {
+		if err := b.addVolume(device.Name); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -46,6 +54,32 @@ func (b *builder) mount(volume corev1.Volume, path string, containers ...*corev1
 	for _, container := range containers {
 		container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: volume.Name, MountPath: path})
 	}
+}
+
+// addMounts gives a container mounts, except at paths where it has its own.
+func addMounts(container *corev1.Container, added []corev1.VolumeMount) {
+	for _, mount := range added {
+		if !mounts(container, mount.MountPath) {
+			container.VolumeMounts = append(container.VolumeMounts, *mount.DeepCopy())
+		}
+	}
+}
+
+func mounts(container *corev1.Container, path string) bool {
+	return slices.ContainsFunc(container.VolumeMounts, func(m corev1.VolumeMount) bool { return m.MountPath == path })
+}
+
+// mountOf returns the innermost mount on which a file lies, or nil. A relative path starts at the working directory.
+func mountOf(container *corev1.Container, file string) *corev1.VolumeMount {
+	if !path.IsAbs(file) {
+		file = path.Join("/", container.WorkingDir, file)
+	}
+	for dir := path.Clean(file); dir != "/"; dir = path.Dir(dir) {
+		if i := slices.IndexFunc(container.VolumeMounts, func(m corev1.VolumeMount) bool { return path.Join("/", m.MountPath) == dir }); i >= 0 {
+			return &container.VolumeMounts[i]
+		}
+	}
+	return nil
 }
 
 func emptyDir(name string) corev1.Volume {
