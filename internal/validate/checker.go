@@ -1,38 +1,32 @@
 package validate
 
 import (
-	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"sluice.dev/sluice/api/v1alpha1"
-	"sluice.dev/sluice/internal/suggest"
 	"sluice.dev/sluice/internal/template"
 )
 
 // checker gathers the problems of one object. It visits each template once, however often it is called.
 type checker struct {
-	resolver  Resolver
-	namespace string
+	*findings
+
+	resolver Resolver
 	// library is set for a WorkflowTemplate or a ClusterWorkflowTemplate.
-	library             bool
-	tolerateUnsupported bool
+	library bool
 
 	globals          *globals
 	templateDefaults *v1alpha1.Template
 	sources          map[v1alpha1.WorkflowTemplateRef]*source
 	queue            []*callee
-	// inlineDepth is how many inline templates enclose the one that is searched for unsupported fields.
-	inlineDepth int
 
-	problems Problems
 	// unknown is the first error of the resolver.
 	unknown error
 }
 
 func newChecker(resolver Resolver, namespace string) *checker {
-	return &checker{resolver: resolver, namespace: namespace}
+	reviewer, _ := resolver.(Reviewer)
+	return &checker{findings: &findings{namespace: namespace, reviewer: reviewer}, resolver: resolver}
 }
 
 func (c *checker) result() error {
@@ -40,34 +34,6 @@ func (c *checker) result() error {
 		return c.problems
 	}
 	return c.unknown
-}
-
-func (c *checker) full() bool { return len(c.problems) >= maxProblems }
-
-func (c *checker) add(at *path, cause, suggestion string) {
-	if !c.full() {
-		c.problems = append(c.problems, at.problem(cause, suggestion))
-	}
-}
-
-func (c *checker) notUnique(owner *path, name string) {
-	c.add(owner.field("name"), fmt.Sprintf("%q is not unique", clip(name)), "")
-}
-
-// undefined reports a name that is not among the known ones.
-func undefined[V any](c *checker, at *path, what, name string, known map[string]V) {
-	if !c.full() {
-		c.add(at, fmt.Sprintf("%s %q is not defined", what, clip(name)), suggest.DidYouMean(name, candidates(known)))
-	}
-}
-
-// candidates lists the names that a mistyped one is compared with. Thousands of them were not typed by a
-// person, and would make each problem costly.
-func candidates[V any](known map[string]V) []string {
-	if len(known) > 1000 {
-		return nil
-	}
-	return slices.Collect(maps.Keys(known))
 }
 
 // source is a spec whose templates can be called.
@@ -168,7 +134,7 @@ func (c *checker) named(at *path, from *source, name string) *callee {
 	if index, found := from.index[name]; found {
 		return c.use(from, index)
 	}
-	undefined(c, at, strings.TrimSpace(from.at.object+" template"), name, from.index)
+	undefined(c.findings, at, strings.TrimSpace(from.at.object+" template"), name, from.index)
 	return nil
 }
 

@@ -1,9 +1,9 @@
 package validate
 
 import (
-	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 	_ "time/tzdata" // A time zone must not depend on what the image or the user's machine has installed.
@@ -12,6 +12,7 @@ import (
 
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/internal/lockspec"
+	"sluice.dev/sluice/internal/suggest"
 	"sluice.dev/sluice/internal/template"
 )
 
@@ -25,18 +26,22 @@ func CronWorkflow(cwf *v1alpha1.CronWorkflow, defaults *v1alpha1.Workflow, resol
 	c.metadata(&cwf.ObjectMeta, longestCronName)
 	at, spec := rootPath("spec"), &cwf.Spec
 	c.schedules(at, spec)
-	oneOf(c, at.field("concurrencyPolicy"), spec.ConcurrencyPolicy, v1alpha1.ConcurrencyAllow, v1alpha1.ConcurrencyForbid, v1alpha1.ConcurrencyReplace)
-	atLeast(c, at.field("startingDeadlineSeconds"), spec.StartingDeadlineSeconds, 0)
-	atLeast(c, at.field("successfulJobsHistoryLimit"), spec.SuccessfulJobsHistoryLimit, 0)
-	atLeast(c, at.field("failedJobsHistoryLimit"), spec.FailedJobsHistoryLimit, 0)
+	oneOf(c.findings, at.field("concurrencyPolicy"), spec.ConcurrencyPolicy, v1alpha1.ConcurrencyAllow, v1alpha1.ConcurrencyForbid, v1alpha1.ConcurrencyReplace)
+	atLeast(c.findings, at.field("startingDeadlineSeconds"), spec.StartingDeadlineSeconds, 0)
+	atLeast(c.findings, at.field("successfulJobsHistoryLimit"), spec.SuccessfulJobsHistoryLimit, 0)
+	atLeast(c.findings, at.field("failedJobsHistoryLimit"), spec.FailedJobsHistoryLimit, 0)
 	c.when(at.field("when"), spec.When)
 	for _, tag := range template.Tags(spec.When) {
 		if tag.Expression {
 			c.expression(at.field("when"), tag.Text)
+			reviewCronVariables(c.findings, at.field("when"), tag.Text)
+		} else {
+			reviewCronVariable(c.findings, at.field("when"), tag.Text)
 		}
 	}
 	if spec.StopStrategy != nil {
 		c.expression(at.field("stopStrategy").field("expression"), spec.StopStrategy.Expression)
+		reviewCronVariables(c.findings, at.field("stopStrategy").field("expression"), spec.StopStrategy.Expression)
 	}
 
 	run := &v1alpha1.Workflow{Spec: spec.WorkflowSpec}
@@ -60,25 +65,67 @@ func (c *checker) schedules(at *path, spec *v1alpha1.CronWorkflowSpec) {
 		c.add(at.field("schedules"), "must have at least one schedule", "")
 	}
 	for i, schedule := range spec.Schedules {
-		c.schedule(at.item("schedules", i), schedule)
+		checkSchedule(c.findings, at.item("schedules", i), schedule, spec.Timezone)
 	}
 	if spec.Schedule != "" {
-		c.schedule(at.field("schedule"), spec.Schedule)
+		checkSchedule(c.findings, at.field("schedule"), spec.Schedule, spec.Timezone)
 	}
 	if _, err := time.LoadLocation(spec.Timezone); err != nil {
 		c.add(at.field("timezone"), fmt.Sprintf("%q is not a time zone", clip(spec.Timezone)), `use a name such as "Europe/Paris"`)
 	}
 }
 
-func (c *checker) schedule(at *path, text string) {
-	text = strings.TrimSpace(text)
-	var err error
-	if strings.Contains(text, "TZ=") && !strings.Contains(text, " ") {
-		err = errors.New("it has only a time zone") // The parser would panic.
-	} else {
-		_, err = cron.ParseStandard(text)
+func checkSchedule(f *findings, at *path, text, timezone string) {
+	refuse := func(cause string) {
+		f.add(at, fmt.Sprintf("%q is not a schedule: %s", clip(text), clip(cause)), `write five fields, as in "*/5 * * * *", or one such as "@hourly"`)
 	}
+	text = strings.TrimSpace(text)
+	hasZone := strings.Contains(text, "TZ=")
+	if hasZone && !strings.Contains(text, " ") {
+		refuse("it has only a time zone") // The parser would panic.
+		return
+	}
+	schedule, err := cron.ParseStandard(text)
 	if err != nil {
-		c.add(at, fmt.Sprintf("%q is not a schedule: %s", clip(text), clip(err.Error())), `write five fields, as in "*/5 * * * *", or one such as "@hourly"`)
+		refuse(err.Error())
+		return
+	}
+	if hasZone && timezone != "" {
+		f.add(at, "has a time zone of its own beside spec.timezone", "remove one of them")
+	}
+	if _, every, found := strings.Cut(text, "@every "); found {
+		// The parser rounds anything shorter up to a second.
+		if interval, _ := time.ParseDuration(every); interval <= 0 {
+			f.add(at, fmt.Sprintf("%q is not a schedule: the interval must be above zero", clip(text)), "")
+		} else if interval < time.Second {
+			f.warn(at, fmt.Sprintf("%q fires every second, the shortest interval", clip(text)), "")
+		}
+	} else if f.reviewing() && schedule.Next(time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)).IsZero() {
+		// The search covers five years, and so every date.
+		f.warn(at, fmt.Sprintf("%q never fires, since no month has that day", clip(text)), "to pause it, set suspend: true")
+	}
+}
+
+var cronVariables = []string{
+	"cronworkflow.name", "cronworkflow.namespace", "cronworkflow.labels", "cronworkflow.annotations",
+	"cronworkflow.lastScheduledTime", "cronworkflow.failed", "cronworkflow.succeeded",
+}
+
+func reviewCronVariables(f *findings, at *path, expression string) {
+	if !f.reviewing() {
+		return
+	}
+	variables, _ := template.Variables(expression) // A mistake of syntax is reported elsewhere.
+	for _, variable := range variables {
+		reviewCronVariable(f, at, variable.Name)
+	}
+}
+
+func reviewCronVariable(f *findings, at *path, name string) {
+	related := func(known string) bool {
+		return strings.HasPrefix(name+".", known+".") || strings.HasPrefix(known, name+".")
+	}
+	if f.reviewing() && !slices.ContainsFunc(cronVariables, related) {
+		f.warn(at, fmt.Sprintf("%s is not a variable of a CronWorkflow", clip(name)), suggest.DidYouMean(name, cronVariables))
 	}
 }

@@ -81,7 +81,7 @@ func (c *checker) dependencies(at *path, task *v1alpha1.DAGTask, tasks *siblings
 func (c *checker) task(at *path, name string, tasks *siblings) *member {
 	task := tasks.byName[name]
 	if task == nil && !tasks.computed && !template.HasTags(name) {
-		undefined(c, at, "task", name, tasks.byName)
+		undefined(c.findings, at, "task", name, tasks.byName)
 	}
 	return task
 }
@@ -98,7 +98,14 @@ func (c *checker) order(g *graph, tasks *siblings) {
 		return
 	}
 	for _, read := range g.unorderedReads(order) {
+		if !read.strict && !c.reviewing() {
+			continue
+		}
 		name := clip(tasks.list[read.target].Name)
-		c.add(read.at, fmt.Sprintf("reads task %q without depending on it", name), fmt.Sprintf("add %q to depends or dependencies", name))
+		report := c.warn
+		if read.strict {
+			report = c.add
+		}
+		report(read.at, fmt.Sprintf("reads task %q without depending on it", name), fmt.Sprintf("add %q to depends or dependencies", name))
 	}
 }

@@ -1,10 +1,12 @@
 package validate
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"sluice.dev/sluice/api/v1alpha1"
@@ -15,7 +17,7 @@ const globalOutputPrefix = "workflow.outputs.parameters."
 
 var fixedGlobals = []string{
 	"name", "namespace", "uid", "serviceAccountName", "mainEntrypoint", "status", "duration", "scheduledTime",
-	"creationTimestamp", "labels", "labels.json", "annotations", "annotations.json",
+	"priority", "creationTimestamp", "labels", "labels.json", "annotations", "annotations.json",
 }
 
 // globals knows which workflow.* variables a workflow has.
@@ -25,6 +27,14 @@ type globals struct {
 	own map[string]bool
 	// values holds the arguments that are given outright, and short enough to be a name.
 	values template.Map
+
+	// volumes are those that any template may mount.
+	volumes map[string]bool
+	// retries is set if a template may be retried without a strategy of its own.
+	retries bool
+
+	readParameters     map[string]bool
+	readsAllParameters bool
 
 	// Any template may set a global output, so reads are judged last.
 	outputs     map[string]bool
@@ -36,6 +46,8 @@ type globals struct {
 type outputRead struct {
 	at   *path
 	name string
+	// warnOnly is set where Argo does not check.
+	warnOnly bool
 }
 
 func newGlobals(wf *v1alpha1.Workflow, library bool) *globals {
@@ -54,9 +66,15 @@ func newGlobals(wf *v1alpha1.Workflow, library bool) *globals {
 		declare(g, "labels.", meta.LabelsFrom)
 		declare(g, "annotations.", meta.Annotations)
 	}
-	if spec.Priority != nil {
-		g.own["priority"] = true
+	g.volumes = volumeNames(spec.Volumes)
+	for i := range spec.VolumeClaimTemplates {
+		maps.Copy(g.volumes, volumeNames([]corev1.Volume{{Name: spec.VolumeClaimTemplates[i].Name}}))
 	}
+	if defaults := spec.TemplateDefaults; defaults != nil {
+		maps.Copy(g.volumes, volumeNames(defaults.Volumes))
+	}
+	g.retries = library || spec.RetryStrategy != nil || spec.TemplateDefaults != nil && spec.TemplateDefaults.RetryStrategy != nil
+	g.readParameters = map[string]bool{}
 	if spec.OnExit != "" || len(spec.Hooks) > 0 || library {
 		g.own["failures"] = true
 	}
@@ -74,11 +92,27 @@ func (g *globals) has(variable string) bool {
 	if !ok {
 		return false
 	}
-	if g.own[name] || slices.Contains(fixedGlobals, name) || g.library && strings.HasPrefix(name, "parameters") {
+	if g.own[name] || slices.Contains(fixedGlobals, name) {
 		return true
 	}
 	_, isTime := template.CreationTimestamp(variable, time.Time{})
 	return isTime
+}
+
+// mayHave reports whether a library's caller could bring a variable along.
+func (g *globals) mayHave(variable string) bool {
+	return g.library && (strings.HasPrefix(variable, "workflow.parameters") ||
+		strings.HasPrefix(variable, "workflow.labels.") || strings.HasPrefix(variable, "workflow.annotations."))
+}
+
+// noteRead records a use of the workflow's parameters. Partial means that the rest of the name is computed.
+func (g *globals) noteRead(variable string, partial bool) {
+	rest, ok := strings.CutPrefix(variable, "workflow.parameters")
+	if ok && (rest == "" || rest == ".json" || partial) {
+		g.readsAllParameters = true
+	} else if ok {
+		g.readParameters[rest[1:]] = true
+	}
 }
 
 func (g *globals) names() []string {
@@ -109,13 +143,20 @@ func (g *globals) declareOutput(name string) {
 func (c *checker) globalOutputs() {
 	g := c.globals
 	for _, read := range g.outputReads {
-		if g.anyOutput || g.outputs[read.name] || c.full() {
+		if g.anyOutput || g.outputs[read.name] || c.full() || (g.library || read.warnOnly) && !c.reviewing() {
 			continue
 		}
 		names := candidates(g.outputs)
 		for i := range names {
 			names[i] = globalOutputPrefix + names[i]
 		}
-		c.unresolved(read.at, globalOutputPrefix+read.name, names)
+		report := func() { c.unresolved(read.at, globalOutputPrefix+read.name, names) }
+		switch {
+		case g.library && nearVariable(globalOutputPrefix+read.name, names) == "": // A caller may set it.
+		case g.library || read.warnOnly:
+			c.asWarnings(report)
+		default:
+			report()
+		}
 	}
 }

@@ -17,6 +17,8 @@ type graph struct {
 type read struct {
 	at             *path
 	reader, target int
+	// strict means that the workflow is refused unless the reader waits for the target.
+	strict bool
 }
 
 // sort puts each task after those that it depends on, or else returns one cycle.

@@ -124,5 +124,7 @@ func (c *checker) outputSource(at *path, t *v1alpha1.Template, from *v1alpha1.Va
 		c.add(at.field("path"), "is required in a container or script template", "")
 	case hasChildren(t) && from.Parameter == "" && from.Expression == "":
 		c.add(at, "needs parameter or expression in a steps or dag template", "")
+	case t.Suspend != nil && from.Supplied == nil:
+		c.warn(at, "is not read in a suspend template", "write supplied: {}, or a value")
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/internal/suggest"
 	"sluice.dev/sluice/internal/template"
 )
@@ -20,45 +21,71 @@ type scope struct {
 	siblings *siblings
 	graph    *graph
 	// member is nil outside a step or a task.
-	member *member
-	inHook bool
+	member    *member
+	inHook    bool
+	inMetrics bool
+	// partial is set where a text is resolved later, in a place that has more variables.
+	partial bool
+}
+
+// templateTags is [tags] for a template, whose metrics have variables of their own, such as {{duration}}.
+func templateTags(c *checker, at *path, t v1alpha1.Template, s *scope) {
+	metrics, inMetrics := t.Metrics, *s
+	t.Metrics, inMetrics.inMetrics = nil, true
+	tags(c, at, &t, s)
+	tags(c, at.field("metrics"), metrics, &inMetrics)
 }
 
 // tags checks every tag in a value.
-func tags[T any](c *checker, at *path, value T, s *scope) {
+func tags[T any](c *checker, owner *path, value T, s *scope) {
 	template.Walk(value, func(field, text string) {
+		at := owner.below(field)
+		review := c.review(at, s)
+		if c.reviewing() {
+			review.braces(text)
+		}
 		for i, tag := range template.Tags(text) {
-			switch {
+			switch start, end := tag.Span(); {
 			case c.full():
 				return
 			case tag.Expression:
-				c.expression(at.below(field), tag.Text)
-			case !tag.Nested && template.IsVariable(tag.Text):
-				c.variable(at.below(field), tag.Text, s)
-				// Like Argo, insist on the order only where an argument starts with the tag.
-				if i == 0 && strings.HasPrefix(field, "arguments.") && strings.HasPrefix(text, "{{tasks.") || strings.HasSuffix(tag.Text, ".status") {
-					s.noteRead(at.below(field), tag.Text)
+				if c.expression(at, tag.Text); c.reviewing() {
+					review.expression(tag.Text)
 				}
+			case tag.Nested:
+				c.globals.noteRead(strings.TrimSuffix(tag.Text[:strings.Index(tag.Text, "{{")], "."), true)
+			case template.IsVariable(tag.Text):
+				c.variable(at, tag.Text, s)
+				// Like Argo, insist on the order only for a status, and where an argument starts with the tag.
+				s.noteRead(at, tag.Text, strings.HasSuffix(tag.Text, ".status") ||
+					i == 0 && strings.HasPrefix(field, "arguments.") && strings.HasPrefix(text, "{{tasks."))
+			case c.reviewing():
+				review.foreignTag(tag.Text, end-start > len(tag.Text)+len("{{}}"))
 			}
 		}
 	})
 }
 
+func (c *checker) review(at *path, s *scope) tagReview {
+	return tagReview{findings: c.findings, globals: c.globals, scope: s, at: at}
+}
+
 func (c *checker) variable(at *path, name string, s *scope) {
-	if output, ok := strings.CutPrefix(name, globalOutputPrefix); ok {
-		c.globals.outputReads = append(c.globals.outputReads, outputRead{at, output})
-		return
-	}
-	if strings.HasPrefix(name, "workflow.outputs.artifacts.") {
+	c.globals.noteRead(name, false)
+	switch output, isOutput := strings.CutPrefix(name, globalOutputPrefix); {
+	case isOutput:
+		c.globals.outputReads = append(c.globals.outputReads, outputRead{at, output, c.warnOnly})
+	case strings.HasPrefix(name, "workflow.outputs.artifacts."):
 		c.refuse(true, at, "", lacksArtifact, useVolumes)
-		return
-	}
-	for inner := s; inner != nil; inner = inner.outer {
-		if inner.has(name) {
+	case s.sees(name) || c.globals.has(name):
+	case c.globals.mayHave(name):
+		if !c.reviewing() {
 			return
 		}
-	}
-	if !c.globals.has(name) {
+		if near := nearVariable(name, c.globals.names()); near != "" {
+			c.warn(at, fmt.Sprintf("{{%s}} is not declared here", clip(name)), "did you mean {{"+near+"}}?")
+		}
+	case !s.partial || strings.HasPrefix(name, "workflow.") || strings.HasPrefix(name, "inputs.") && s.template.Name != "":
 		c.unresolved(at, name, slices.Concat(c.globals.names(), s.names(name)))
 	}
 }
@@ -71,15 +98,38 @@ func (c *checker) unresolved(at *path, name string, known []string) {
 	c.add(at, fmt.Sprintf("failed to resolve {{%s}}", clip(name)), suggestion)
 }
 
-func (s *scope) noteRead(at *path, name string) {
+func (s *scope) noteRead(at *path, name string, strict bool) {
 	if s.graph == nil || s.member == nil || s.inHook {
 		return
 	}
 	name, ok := strings.CutPrefix(name, "tasks.")
-	name, _, _ = strings.Cut(name, ".")
-	if target := s.siblings.byName[name]; ok && target != nil {
-		s.graph.reads = append(s.graph.reads, read{at: at, reader: s.member.index, target: target.index})
+	name, _, hasField := strings.Cut(name, ".") // {{tasks.name}} has none, and is the task's own name.
+	if target := s.siblings.byName[name]; ok && hasField && target != nil {
+		s.graph.reads = append(s.graph.reads, read{at: at, reader: s.member.index, target: target.index, strict: strict})
 	}
+}
+
+// within reports whether a test holds of the scope, or of one that encloses it.
+func (s *scope) within(test func(*scope) bool) bool {
+	for ; s != nil; s = s.outer {
+		if test(s) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *scope) sees(name string) bool {
+	return s.within(func(s *scope) bool { return s.has(name) })
+}
+
+func (s *scope) inLoop() bool {
+	return s.within(func(s *scope) bool { return s.member != nil && s.member.loops() })
+}
+
+// retried is true in a step too, since its arguments are resolved for each attempt of the template that it calls.
+func (s *scope) retried() bool {
+	return s.within(func(s *scope) bool { return s.template.RetryStrategy != nil || s.member != nil })
 }
 
 func (s *scope) has(name string) bool {
@@ -87,7 +137,7 @@ func (s *scope) has(name string) bool {
 	switch root {
 	case "inputs":
 		input, named := strings.CutPrefix(rest, "parameters.")
-		return named && s.template.inputs[input] || rest == "parameters" && len(s.template.inputs) > 0 ||
+		return named && s.template.inputs[input] || (rest == "parameters" || rest == "parameters.json") && len(s.template.inputs) > 0 ||
 			strings.HasPrefix(rest, "artifacts.") && len(s.template.Inputs.Artifacts) > 0
 	case "outputs":
 		return true // A template's metrics read its own outputs, whatever they turn out to be.
@@ -166,7 +216,9 @@ func (s *scope) names(typed string) []string {
 	}
 	add("pod.", "name")
 	add("inputs.parameters.", candidates(s.template.inputs)...)
-	if s.member != nil {
+	if s.member != nil && s.member.loops() {
+		s.member.hasItemKey("") // It reads the keys.
+		names = append(names, "item")
 		add("item.", candidates(s.member.itemKeys)...)
 	}
 	if parts := strings.SplitN(typed, ".", 3); s.siblings != nil && len(parts) == 3 {

@@ -12,91 +12,91 @@ import (
 )
 
 // settings checks the parts of a spec that hold whichever templates it has.
-func (c *checker) settings(at *path, spec *v1alpha1.WorkflowSpec) {
-	c.refuseInSpec(at, spec)
-	atLeast(c, at.field("parallelism"), spec.Parallelism, 1)
-	oneOf(c, at.field("shutdown"), spec.Shutdown, v1alpha1.ShutdownStop, v1alpha1.ShutdownTerminate)
-	c.locks(at, spec.Synchronization)
-	c.retry(at.field("retryStrategy"), spec.RetryStrategy)
-	c.podResources(at.field("podResources"), spec.PodResources)
-	c.podMetadata(at.field("podMetadata"), spec.PodMetadata)
-	c.podGC(at.field("podGC"), spec.PodGC)
+func (f *findings) settings(at *path, spec *v1alpha1.WorkflowSpec) {
+	refuseInSpec(f, at, spec)
+	atLeast(f, at.field("parallelism"), spec.Parallelism, 1)
+	oneOf(f, at.field("shutdown"), spec.Shutdown, v1alpha1.ShutdownStop, v1alpha1.ShutdownTerminate)
+	f.locks(at, spec.Synchronization)
+	f.retry(at.field("retryStrategy"), spec.RetryStrategy)
+	f.podResources(at.field("podResources"), spec.PodResources)
+	f.podMetadata(at.field("podMetadata"), spec.PodMetadata)
+	f.podGC(at.field("podGC"), spec.PodGC)
 	if gc := spec.VolumeClaimGC; gc != nil {
-		oneOf(c, at.field("volumeClaimGC").field("strategy"), gc.Strategy, v1alpha1.VolumeClaimGCOnCompletion, v1alpha1.VolumeClaimGCOnSuccess)
+		oneOf(f, at.field("volumeClaimGC").field("strategy"), gc.Strategy, v1alpha1.VolumeClaimGCOnCompletion, v1alpha1.VolumeClaimGCOnSuccess)
 	}
 	for i := range spec.VolumeClaimTemplates {
-		c.required(at.item("volumeClaimTemplates", i).field("metadata").field("name"), spec.VolumeClaimTemplates[i].Name)
+		f.required(at.item("volumeClaimTemplates", i).field("metadata").field("name"), spec.VolumeClaimTemplates[i].Name)
 	}
 	if meta := spec.WorkflowMetadata; meta != nil {
-		c.workflowMetadata(at.field("workflowMetadata"), meta)
+		f.workflowMetadata(at.field("workflowMetadata"), meta)
 	}
 	if spec.TemplateDefaults != nil {
-		c.templateSettings(at.field("templateDefaults"), spec.TemplateDefaults)
+		f.templateSettings(at.field("templateDefaults"), spec.TemplateDefaults)
 	}
 }
 
 // templateSettings checks what holds for a partial template too.
-func (c *checker) templateSettings(at *path, t *v1alpha1.Template) {
-	c.refuseInTemplate(at, t)
-	c.sharedSettings(at, t)
+func (f *findings) templateSettings(at *path, t *v1alpha1.Template) {
+	refuseInTemplate(f, at, t)
+	f.sharedSettings(at, t)
 }
 
-func (c *checker) sharedSettings(at *path, t *v1alpha1.Template) {
-	atLeast(c, at.field("parallelism"), t.Parallelism, 1)
-	c.count(at.field("activeDeadlineSeconds"), t.ActiveDeadlineSeconds)
-	c.durationWithUnit(at.field("timeout"), t.Timeout)
-	c.duration(at.field("pendingTimeout"), t.PendingTimeout)
-	c.locks(at, t.Synchronization)
-	c.annotations(at.field("annotations"), t.Annotations, lockspec.OnTemplate)
-	c.labels(at.field("metadata").field("labels"), t.Metadata.Labels)
-	c.annotations(at.field("metadata").field("annotations"), t.Metadata.Annotations, lockspec.OnTemplate)
-	c.retry(at.field("retryStrategy"), t.RetryStrategy)
-	c.podResources(at.field("podResources"), t.PodResources)
-	c.metrics(at.field("metrics"), t.Metrics)
+func (f *findings) sharedSettings(at *path, t *v1alpha1.Template) {
+	atLeast(f, at.field("parallelism"), t.Parallelism, 1)
+	f.count(at.field("activeDeadlineSeconds"), t.ActiveDeadlineSeconds)
+	f.durationWithUnit(at.field("timeout"), t.Timeout)
+	f.duration(at.field("pendingTimeout"), t.PendingTimeout)
+	f.locks(at, t.Synchronization)
+	f.annotations(at.field("annotations"), t.Annotations, lockspec.OnTemplate)
+	f.labels(at.field("metadata").field("labels"), t.Metadata.Labels)
+	f.annotations(at.field("metadata").field("annotations"), t.Metadata.Annotations, lockspec.OnTemplate)
+	f.retry(at.field("retryStrategy"), t.RetryStrategy)
+	f.podResources(at.field("podResources"), t.PodResources)
+	f.metrics(at.field("metrics"), t.Metrics)
 	for i := range t.InitContainers {
-		c.required(at.item("initContainers", i).field("name"), t.InitContainers[i].Name)
+		f.required(at.item("initContainers", i).field("name"), t.InitContainers[i].Name)
 	}
 }
 
-func (c *checker) locks(owner *path, sync *v1alpha1.Synchronization) {
+func (f *findings) locks(owner *path, sync *v1alpha1.Synchronization) {
 	if sync == nil {
 		return
 	}
-	for _, problem := range lockspec.Check(c.namespace, sync) {
+	for _, problem := range lockspec.Check(f.namespace, sync) {
 		if !strings.HasSuffix(problem.Field, ".database") { // refuseInLocks reports those.
-			c.add(owner.field("synchronization").below(problem.Field), problem.Message, "")
+			f.add(owner.field("synchronization").below(problem.Field), problem.Message, "")
 		}
 	}
 }
 
-func (c *checker) retry(at *path, retry *v1alpha1.RetryStrategy) {
+func (f *findings) retry(at *path, retry *v1alpha1.RetryStrategy) {
 	if retry == nil {
 		return
 	}
-	c.count(at.field("limit"), retry.Limit)
-	oneOf(c, at.field("retryPolicy"), retry.RetryPolicy,
+	f.count(at.field("limit"), retry.Limit)
+	oneOf(f, at.field("retryPolicy"), retry.RetryPolicy,
 		v1alpha1.RetryAlways, v1alpha1.RetryOnFailure, v1alpha1.RetryOnError, v1alpha1.RetryOnTransientError)
-	c.expression(at.field("expression"), retry.Expression)
+	f.expression(at.field("expression"), retry.Expression)
 	if backoff := retry.Backoff; backoff != nil {
 		at = at.field("backoff")
-		c.duration(at.field("duration"), backoff.Duration)
-		c.duration(at.field("maxDuration"), backoff.MaxDuration)
-		c.duration(at.field("cap"), backoff.Cap)
-		c.count(at.field("factor"), backoff.Factor)
+		f.duration(at.field("duration"), backoff.Duration)
+		f.duration(at.field("maxDuration"), backoff.MaxDuration)
+		f.duration(at.field("cap"), backoff.Cap)
+		f.count(at.field("factor"), backoff.Factor)
 	}
 }
 
-func (c *checker) podResources(at *path, resources *corev1.ResourceRequirements) {
+func (f *findings) podResources(at *path, resources *corev1.ResourceRequirements) {
 	if resources == nil {
 		return
 	}
 	if len(resources.Claims) > 0 {
-		c.add(at.field("claims"), "may not be set for a whole pod", "set it on the container")
+		f.add(at.field("claims"), "may not be set for a whole pod", "set it on the container")
 	}
 	check := func(at *path, list corev1.ResourceList) {
 		for _, name := range sortedKeys(list) {
 			if name != corev1.ResourceCPU && name != corev1.ResourceMemory && !strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix) {
-				c.add(at.field(string(name)), "only cpu, memory and hugepages-* may be set for a whole pod", "set it on the container")
+				f.add(at.field(string(name)), "only cpu, memory and hugepages-* may be set for a whole pod", "set it on the container")
 			}
 		}
 	}
@@ -104,80 +104,80 @@ func (c *checker) podResources(at *path, resources *corev1.ResourceRequirements)
 	check(at.field("requests"), resources.Requests)
 }
 
-func (c *checker) podMetadata(at *path, meta *v1alpha1.Metadata) {
+func (f *findings) podMetadata(at *path, meta *v1alpha1.Metadata) {
 	if meta == nil {
 		return
 	}
-	c.labels(at.field("labels"), meta.Labels)
+	f.labels(at.field("labels"), meta.Labels)
 	for _, key := range sortedKeys(meta.Annotations) {
-		c.metadataKey(at.field("annotations").field(key), strings.ToLower(key))
+		f.metadataKey(at.field("annotations").field(key), strings.ToLower(key))
 		if strings.HasPrefix(key, lockspec.Prefix) {
-			c.add(at.field("annotations").field(key), "has no effect on pods", "put it on the workflow or on a template")
+			f.add(at.field("annotations").field(key), "has no effect on pods", "put it on the workflow or on a template")
 		}
 	}
 }
 
-func (c *checker) workflowMetadata(at *path, meta *v1alpha1.WorkflowMetadata) {
-	c.labels(at.field("labels"), meta.Labels)
-	c.annotations(at.field("annotations"), meta.Annotations, lockspec.OnWorkflow)
+func (f *findings) workflowMetadata(at *path, meta *v1alpha1.WorkflowMetadata) {
+	f.labels(at.field("labels"), meta.Labels)
+	f.annotations(at.field("annotations"), meta.Annotations, lockspec.OnWorkflow)
 	for _, key := range sortedKeys(meta.LabelsFrom) {
 		label := at.field("labelsFrom").field(key)
-		c.metadataKey(label, key)
-		c.required(label.field("expression"), meta.LabelsFrom[key].Expression)
-		c.expression(label.field("expression"), meta.LabelsFrom[key].Expression)
+		f.metadataKey(label, key)
+		f.required(label.field("expression"), meta.LabelsFrom[key].Expression)
+		f.expression(label.field("expression"), meta.LabelsFrom[key].Expression)
 	}
 }
 
-func (c *checker) podGC(at *path, gc *v1alpha1.PodGC) {
+func (f *findings) podGC(at *path, gc *v1alpha1.PodGC) {
 	if gc == nil {
 		return
 	}
-	oneOf(c, at.field("strategy"), gc.Strategy, v1alpha1.PodGCOnPodCompletion, v1alpha1.PodGCOnPodSuccess,
+	oneOf(f, at.field("strategy"), gc.Strategy, v1alpha1.PodGCOnPodCompletion, v1alpha1.PodGCOnPodSuccess,
 		v1alpha1.PodGCOnWorkflowCompletion, v1alpha1.PodGCOnWorkflowSuccess)
-	c.duration(at.field("deleteDelayDuration"), gc.DeleteDelayDuration)
+	f.duration(at.field("deleteDelayDuration"), gc.DeleteDelayDuration)
 	if _, err := metav1.LabelSelectorAsSelector(gc.LabelSelector); err != nil {
-		c.add(at.field("labelSelector"), clip(err.Error()), "")
+		f.add(at.field("labelSelector"), clip(err.Error()), "")
 	}
 }
 
-func (c *checker) metrics(owner *path, metrics *v1alpha1.Metrics) {
+func (f *findings) metrics(owner *path, metrics *v1alpha1.Metrics) {
 	if metrics == nil {
 		return
 	}
 	for i := range metrics.Prometheus {
 		metric, at := &metrics.Prometheus[i], owner.item("prometheus", i)
-		c.metricName(at.field("name"), metric.Name)
+		f.metricName(at.field("name"), metric.Name)
 		for j, label := range metric.Labels {
-			c.metricName(at.item("labels", j).field("key"), label.Key)
+			f.metricName(at.item("labels", j).field("key"), label.Key)
 		}
-		c.required(at.field("help"), metric.Help)
-		c.when(at.field("when"), metric.When)
-		c.metricValue(at, metric)
+		f.required(at.field("help"), metric.Help)
+		f.when(at.field("when"), metric.When)
+		f.metricValue(at, metric)
 	}
 }
 
-func (c *checker) metricName(at *path, name string) {
-	c.required(at, name)
+func (f *findings) metricName(at *path, name string) {
+	f.required(at, name)
 	if literal(name) && (!consistsOf(name, "_") || isDigit(name[0])) {
-		c.add(at, fmt.Sprintf("%q must consist of letters, digits and '_', and not start with a digit", clip(name)), "")
+		f.add(at, fmt.Sprintf("%q must consist of letters, digits and '_', and not start with a digit", clip(name)), "")
 	}
 }
 
-func (c *checker) metricValue(at *path, metric *v1alpha1.Prometheus) {
+func (f *findings) metricValue(at *path, metric *v1alpha1.Prometheus) {
 	if countSet(metric.Gauge != nil, metric.Counter != nil, metric.Histogram != nil) != 1 {
-		c.add(at, "must have exactly one of gauge, counter and histogram", "")
+		f.add(at, "must have exactly one of gauge, counter and histogram", "")
 	}
 	if gauge := metric.Gauge; gauge != nil {
-		c.required(at.field("gauge").field("value"), gauge.Value)
-		oneOf(c, at.field("gauge").field("operation"), gauge.Operation, v1alpha1.GaugeSet, v1alpha1.GaugeAdd, v1alpha1.GaugeSub)
+		f.required(at.field("gauge").field("value"), gauge.Value)
+		oneOf(f, at.field("gauge").field("operation"), gauge.Operation, v1alpha1.GaugeSet, v1alpha1.GaugeAdd, v1alpha1.GaugeSub)
 		if isTrue(gauge.Realtime) && strings.Contains(gauge.Value, "resourcesDuration.") {
-			c.add(at.field("gauge").field("value"), "resourcesDuration is not known in real time", "")
+			f.add(at.field("gauge").field("value"), "resourcesDuration is not known in real time", "")
 		}
 	}
 	if metric.Counter != nil {
-		c.required(at.field("counter").field("value"), metric.Counter.Value)
+		f.required(at.field("counter").field("value"), metric.Counter.Value)
 	}
 	if metric.Histogram != nil {
-		c.required(at.field("histogram").field("value"), metric.Histogram.Value)
+		f.required(at.field("histogram").field("value"), metric.Histogram.Value)
 	}
 }

@@ -1,6 +1,7 @@
 package validate
 
 import (
+	"encoding/json"
 	"fmt"
 
 	"sluice.dev/sluice/api/v1alpha1"
@@ -78,6 +79,7 @@ func (c *checker) step(m *member, s scope) {
 	c.when(m.at.field("when"), m.When)
 	c.arguments(m.at.field("arguments"), &m.Arguments, valuesRequired)
 	c.supplied(m.at.field("arguments"), m.callee, &m.Arguments, valuesRequired)
+	reviewCall(c.findings, m.at.field("arguments"), m.callee, &m.Arguments)
 	if m.OnExit != "" {
 		c.named(m.at.field("onExit"), from, m.OnExit)
 	}
@@ -91,6 +93,11 @@ func (c *checker) step(m *member, s scope) {
 		s.inHook = true
 		c.hooks(m.at, from, m.Hooks)
 		tags(c, m.at.field("hooks"), m.Hooks, &s)
+		for _, name := range sortedKeys(m.Hooks) {
+			if c.reviewing() {
+				c.review(m.at.field("hooks").field(name).field("expression"), &s).expression(m.Hooks[name].Expression)
+			}
+		}
 	}
 }
 
@@ -99,13 +106,16 @@ func (c *checker) loop(m *member) {
 		c.add(m.at, "may have only one of withItems, withParam and withSequence", "")
 	}
 	c.loopSize(m.at, "withItems", float64(len(m.WithItems)))
+	if literal(m.WithParam) && json.Unmarshal([]byte(m.WithParam), new([]json.RawMessage)) != nil {
+		c.warn(m.at.field("withParam"), "is not a JSON list", `write one such as ["a", "b"], or a tag that gives one`)
+	}
 	sequence := m.WithSequence
 	if sequence == nil {
 		return
 	}
 	at := m.at.field("withSequence")
 	if (sequence.Count == nil) == (sequence.End == nil) {
-		c.add(at, "must have exactly one of count and end", "")
+		c.cannotRun(at, "must have exactly one of count and end", "")
 	}
 	c.loopSize(at, "count", float64(c.count(at.field("count"), sequence.Count)))
 	start, startKnown := c.integer(at.field("start"), sequence.Start)

@@ -19,13 +19,17 @@ func hasUnsupportedBody(t *v1alpha1.Template) bool {
 func (c *checker) template(t *callee, outer *scope) {
 	s := &scope{template: t, outer: outer}
 	if outer == nil {
-		c.refuseInTemplate(t.at, t.Template)
+		refuseInTemplate(c.findings, t.at, t.Template)
 	} else if s.depth = outer.depth + 1; s.depth >= limits.Depth {
 		c.add(t.at, fmt.Sprintf("is nested %d templates deep, over the limit of %d", s.depth+1, limits.Depth), "")
 		return
 	}
 	c.sharedSettings(t.at, t.Template)
-	c.parameters(t.at.field("inputs"), t.Inputs.Parameters, func(*path, *v1alpha1.Parameter) {})
+	c.parameters(t.at.field("inputs"), t.Inputs.Parameters, func(at *path, p *v1alpha1.Parameter) {
+		if from := p.ValueFrom; from != nil && from.Path != "" {
+			c.warn(at.below("valueFrom.path"), "is not read for an input", "pass an earlier step's output as an argument")
+		}
+	})
 	c.outputs(t)
 	c.memoize(t.at.field("memoize"), t.Memoize)
 
@@ -38,10 +42,16 @@ func (c *checker) template(t *callee, outer *scope) {
 		c.fieldsFitType(t)
 		c.children(t, s)
 		tags(c, t.at.field("outputs"), &t.Outputs, s)
+		for i, output := range t.Outputs.Parameters {
+			if output.ValueFrom != nil {
+				reviewOutput(c, t.at.field("outputs").item("parameters", i).field("valueFrom"), output.ValueFrom, s)
+			}
+		}
 	case !hasUnsupportedBody(t.Template):
 		c.fieldsFitType(t)
 		c.leaf(t, s)
 	}
+	reviewTemplate(c, t, s)
 }
 
 func (c *checker) children(t *callee, s *scope) {
@@ -78,7 +88,7 @@ func (c *checker) leaf(t *callee, s *scope) {
 	// An input's own value gives way to an argument, so its tags may never be read.
 	body := *t.Template
 	body.Inputs = v1alpha1.Inputs{}
-	tags(c, t.at, &body, s)
+	templateTags(c, t.at, body, s)
 }
 
 func scriptContainer(t *v1alpha1.Template) *corev1.Container {
@@ -107,9 +117,11 @@ func (c *checker) memoize(at *path, memoize *v1alpha1.Memoize) {
 	if memoize == nil {
 		return
 	}
-	c.required(at.field("key"), memoize.Key)
+	if memoize.Key == "" {
+		c.cannotRun(at.field("key"), "is required", "")
+	}
 	c.duration(at.field("maxAge"), memoize.MaxAge)
 	if cache := memoize.Cache; cache == nil || cache.ConfigMap == nil || cache.ConfigMap.Name == "" {
-		c.add(at.below("cache.configMap.name"), "is required", "")
+		c.cannotRun(at.below("cache.configMap.name"), "is required", "")
 	}
 }

@@ -81,8 +81,66 @@ func TestAccepted(t *testing.T) {
 			wf := &v1alpha1.Workflow{Spec: c.Spec}
 			before := wf.DeepCopy()
 			require.NoError(t, Workflow(wf, library(t)))
+			review := &recorder{Resolver: library(t)}
+			require.NoError(t, Workflow(wf, review))
+			require.Empty(t, review.warnings)
 			require.Equal(t, before, wf)
 		})
+	}
+}
+
+type recorder struct {
+	Resolver
+	warnings Problems
+}
+
+func (r *recorder) Warn(problem Problem) { r.warnings = append(r.warnings, problem) }
+
+func TestWarned(t *testing.T) {
+	for _, c := range specCases(t, "warned.yaml") {
+		t.Run(c.Name, func(t *testing.T) {
+			require.NoError(t, Workflow(&v1alpha1.Workflow{Spec: c.Spec}, library(t)))
+			review := &recorder{Resolver: library(t)}
+			require.NoError(t, Workflow(&v1alpha1.Workflow{Spec: c.Spec}, review))
+			require.Len(t, review.warnings, 1)
+			require.NotEmpty(t, c.Want)
+			require.Contains(t, strings.ReplaceAll(review.warnings.Error(), "spec.templates[0]", "main"), c.Want)
+		})
+	}
+}
+
+func TestLibraryIsWarnedOfNearMissesOnly(t *testing.T) {
+	review := &recorder{}
+	require.NoError(t, WorkflowTemplate(&metav1.ObjectMeta{}, parse[v1alpha1.WorkflowSpec](t, `
+arguments: {parameters: [{name: region}, {name: db}]}
+volumes: [{name: data}]
+templates:
+- name: a
+  container:
+    image: "{{workflow.parameters.regoin}}{{workflow.parameters.env}}{{workflow.labels.team}}{{workflow.outputs.parameters.x}}"
+    volumeMounts: [{name: dta, mountPath: /a}, {name: theirs, mountPath: /b}]`), nil, review))
+	require.Len(t, review.warnings, 2)
+	assert.Equal(t, "did you mean {{workflow.parameters.region}}?", review.warnings[0].Suggestion)
+	assert.Equal(t, `did you mean "data"?`, review.warnings[1].Suggestion)
+}
+
+func TestCronWorkflowIsWarned(t *testing.T) {
+	const run = `workflowSpec: {workflowTemplateRef: {name: lib}, arguments: {parameters: [{name: who, value: me}%s]}}`
+	for _, c := range []struct{ spec, argument, want string }{
+		{spec: `schedule: "0 3 29 2 *", when: "{{= cronworkflow.lastScheduledTime == nil || cronworkflow.labels.a == 'b' }}"`},
+		{spec: `schedule: "0 3 30 2 *"`, want: "never fires"},
+		{spec: `schedules: ["@daily", "CRON_TZ=Asia/Tokyo 0 0 31 4,6 *"]`, want: "schedules[1]: "},
+		{spec: `schedule: "@every 5ms"`, want: "fires every second"},
+		{spec: `schedule: "@daily", stopStrategy: {expression: cronworkflow.faild > 1}`, want: `did you mean "cronworkflow.failed"?`},
+		{spec: `schedule: "@daily"`, argument: ", {name: day, value: d}", want: `spec.workflowSpec.arguments.parameters[1].name: no template declares or reads "day"`},
+	} {
+		review := &recorder{Resolver: library(t)}
+		require.NoError(t, CronWorkflow(parse[v1alpha1.CronWorkflow](t, "spec: {"+c.spec+", "+fmt.Sprintf(run, c.argument)+"}"), nil, review))
+		if c.want == "" {
+			assert.Empty(t, review.warnings)
+		} else {
+			assert.ErrorContains(t, review.warnings, c.want)
+		}
 	}
 }
 
@@ -149,6 +207,9 @@ func TestCronWorkflow(t *testing.T) {
 	for spec, want := range map[string]string{
 		`schedules: ["@hourly", "0 9 * * 1-5"], timezone: Asia/Tokyo, when: "{{= cronworkflow.failed == 0 }}"`: "",
 		`schedule: "* * * * *"`:                             "",
+		`schedule: "@every -5s"`:                            "must be above zero",
+		`schedule: "TZ=UTC @every 0s"`:                      "must be above zero",
+		`schedule: "TZ=UTC @daily", timezone: UTC`:          "a time zone of its own",
 		`suspend: true`:                                     "spec.schedules: must have at least one",
 		`schedules: ["* * * *"]`:                            "spec.schedules[0]: ",
 		`schedules: ["TZ=UTC"]`:                             "only a time zone",
@@ -270,7 +331,7 @@ func BenchmarkWorkflow(b *testing.B) {
 }
 
 func FuzzWorkflow(f *testing.F) {
-	for _, file := range []string{"accepted.yaml", "refused.yaml"} {
+	for _, file := range []string{"accepted.yaml", "refused.yaml", "warned.yaml"} {
 		for _, c := range specCases(f, file) {
 			data, err := json.Marshal(c.Spec)
 			require.NoError(f, err)
@@ -283,6 +344,7 @@ func FuzzWorkflow(f *testing.F) {
 		err := DecodeAt("spec", data, &wf.Spec)
 		if err == nil {
 			err = Unmerged(&wf, wf.DeepCopy(), resolver)
+			require.Equal(t, err, Unmerged(&wf, wf.DeepCopy(), &recorder{Resolver: resolver}), "a review changes no verdict")
 		}
 		if problems, ok := errors.AsType[Problems](err); ok {
 			require.NotEmpty(t, problems[0].Cause)

@@ -40,11 +40,11 @@ func isStepName(name string) bool {
 func isParameterName(name string) bool { return consistsOf(name, "-_") }
 
 // name checks the field "name" of owner. What a tag in it gives is not known yet.
-func (c *checker) name(owner *path, name string, valid func(string) bool, rule string) {
+func (f *findings) name(owner *path, name string, valid func(string) bool, rule string) {
 	if name == "" {
-		c.add(owner.field("name"), "is required", "")
+		f.add(owner.field("name"), "is required", "")
 	} else if !valid(withoutTags(name)) {
-		c.add(owner.field("name"), fmt.Sprintf("%q %s", clip(name), rule), "")
+		f.add(owner.field("name"), fmt.Sprintf("%q %s", clip(name), rule), "")
 	}
 }
 
@@ -61,9 +61,9 @@ func withoutTags(text string) string {
 	}
 }
 
-func (c *checker) required(at *path, text string) {
+func (f *findings) required(at *path, text string) {
 	if text == "" {
-		c.add(at, "is required", "")
+		f.add(at, "is required", "")
 	}
 }
 
@@ -76,13 +76,13 @@ func countSet(flags ...bool) (count int) {
 	return count
 }
 
-func atLeast[T int32 | int64](c *checker, at *path, value *T, least T) {
+func atLeast[T int32 | int64](f *findings, at *path, value *T, least T) {
 	if value != nil && *value < least {
-		c.add(at, fmt.Sprintf("must be at least %d", least), "")
+		f.add(at, fmt.Sprintf("must be at least %d", least), "")
 	}
 }
 
-func oneOf[T ~string](c *checker, at *path, value T, allowed ...T) {
+func oneOf[T ~string](f *findings, at *path, value T, allowed ...T) {
 	if !literal(string(value)) || slices.Contains(allowed, value) {
 		return
 	}
@@ -90,11 +90,11 @@ func oneOf[T ~string](c *checker, at *path, value T, allowed ...T) {
 	for i, name := range allowed {
 		names[i] = string(name)
 	}
-	c.add(at, fmt.Sprintf("%q is not one of %s", clip(string(value)), strings.Join(names, ", ")), suggest.DidYouMean(string(value), names))
+	f.add(at, fmt.Sprintf("%q is not one of %s", clip(string(value)), strings.Join(names, ", ")), suggest.DidYouMean(string(value), names))
 }
 
 // integer returns a whole number, unless it is absent, computed or malformed.
-func (c *checker) integer(at *path, value *intstr.IntOrString) (number int64, known bool) {
+func (f *findings) integer(at *path, value *intstr.IntOrString) (number int64, known bool) {
 	switch {
 	case value == nil || template.HasTags(value.StrVal):
 		return 0, false
@@ -103,84 +103,84 @@ func (c *checker) integer(at *path, value *intstr.IntOrString) (number int64, kn
 	}
 	number, err := strconv.ParseInt(strings.TrimSpace(value.StrVal), 10, 64)
 	if err != nil {
-		c.add(at, fmt.Sprintf("%q is not a whole number", clip(value.StrVal)), "")
+		f.cannotRun(at, fmt.Sprintf("%q is not a whole number", clip(value.StrVal)), "")
 	}
 	return number, err == nil
 }
 
-// count is [checker.integer] for a number that may not be negative. It is zero if that is not known.
-func (c *checker) count(at *path, value *intstr.IntOrString) int64 {
-	number, known := c.integer(at, value)
+// count is [findings.integer] for a number that may not be negative. It is zero if that is not known.
+func (f *findings) count(at *path, value *intstr.IntOrString) int64 {
+	number, known := f.integer(at, value)
 	if !known {
 		return 0
 	}
-	atLeast(c, at, &number, 0)
+	atLeast(f, at, &number, 0)
 	return number
 }
 
-func (c *checker) duration(at *path, text string) {
+func (f *findings) duration(at *path, text string) {
 	if !literal(text) {
 		return
 	}
 	if _, err := template.ParseDuration(text); err != nil {
-		c.add(at, fmt.Sprintf("%q is not a duration", clip(text)), `write it as "30s", "5m" or "1h30m"`)
+		f.cannotRun(at, fmt.Sprintf("%q is not a duration", clip(text)), `write it as "30s", "5m" or "1h30m"`)
 	}
 }
 
-func (c *checker) durationWithUnit(at *path, text string) {
+func (f *findings) durationWithUnit(at *path, text string) {
 	if text == "" {
 		return
 	}
 	if _, err := strconv.Atoi(text); err == nil {
-		c.add(at, "needs a unit", fmt.Sprintf("did you mean %q?", text+"s"))
+		f.add(at, "needs a unit", fmt.Sprintf("did you mean %q?", text+"s"))
 		return
 	}
-	c.duration(at, text)
+	f.duration(at, text)
 }
 
 // short reports whether an expression is within the limit.
-func (c *checker) short(at *path, text string) bool {
+func (f *findings) short(at *path, text string) bool {
 	if len(text) > limits.ExpressionBytes {
-		c.add(at, fmt.Sprintf("has %d bytes, over the limit of %d for an expression", len(text), limits.ExpressionBytes), "")
+		f.add(at, fmt.Sprintf("has %d bytes, over the limit of %d for an expression", len(text), limits.ExpressionBytes), "")
 	}
 	return len(text) <= limits.ExpressionBytes
 }
 
-func (c *checker) expression(at *path, text string) {
-	if !c.short(at, text) || !literal(text) {
+func (f *findings) expression(at *path, text string) {
+	if !f.short(at, text) || !literal(text) {
 		return
 	}
 	if _, err := template.Variables(text); err != nil {
-		c.add(at, err.Error(), "")
+		f.cannotRun(at, err.Error(), "")
 	}
 }
 
-func (c *checker) when(at *path, text string) {
-	if !c.short(at, text) || !literal(text) {
+func (f *findings) when(at *path, text string) {
+	if !f.short(at, text) || !literal(text) {
 		return
 	}
 	if err := template.CheckWhen(text); err != nil {
-		c.add(at, err.Error(), "")
+		f.cannotRun(at, err.Error(), "")
 	}
 }
 
-func (c *checker) labels(at *path, labels map[string]string) {
+func (f *findings) labels(at *path, labels map[string]string) {
 	for _, key := range sortedKeys(labels) {
-		c.metadataKey(at.field(key), key)
+		f.metadataKey(at.field(key), key)
 		if literal(labels[key]) && len(validation.IsValidLabelValue(labels[key])) > 0 {
-			c.add(at.field(key), "a label's value has at most 63 letters, digits, '-', '_' and '.', and starts and ends with a letter or digit",
+			f.cannotRun(at.field(key), "a label's value has at most 63 letters, digits, '-', '_' and '.', and starts and ends with a letter or digit",
 				"an annotation takes any text")
 		}
 	}
 }
 
-func (c *checker) metadataKey(at *path, key string) {
+func (f *findings) metadataKey(at *path, key string) {
 	if !template.HasTags(key) && len(validation.IsQualifiedName(key)) > 0 {
-		c.add(at, `is not a valid key: it must be like "name" or "example.com/name", with a name of at most 63 characters`, "")
+		f.cannotRun(at, `is not a valid key: it must be like "name" or "example.com/name", with a name of at most 63 characters`, "")
 	}
 }
 
-func (c *checker) annotations(at *path, annotations map[string]string, place lockspec.Place) {
+func (f *findings) annotations(at *path, annotations map[string]string, place lockspec.Place) {
 	if len(annotations) == 0 {
 		return
 	}
@@ -189,6 +189,6 @@ func (c *checker) annotations(at *path, annotations map[string]string, place loc
 		if known := lockspec.Known(place); !slices.Contains(known, problem.Field) {
 			suggestion = suggest.DidYouMean(problem.Field, known)
 		}
-		c.add(at.field(problem.Field), problem.Message, suggestion)
+		f.add(at.field(problem.Field), problem.Message, suggestion)
 	}
 }

@@ -73,7 +73,7 @@ func Defaults(defaults *v1alpha1.Workflow) error {
 // could not see: one whose name is computed, or one that was edited since. The error is [Problems].
 func Supported(tmpl *v1alpha1.Template) error {
 	c := newChecker(nil, "")
-	c.refuseInTemplate(rootPath(""), tmpl)
+	refuseInTemplate(c.findings, rootPath(""), tmpl)
 	return c.result()
 }
 
@@ -97,6 +97,7 @@ func (c *checker) workflow(at *path, wf, defaults *v1alpha1.Workflow) {
 		}
 		referenced = source.spec
 	}
+	given := wf.Spec.Arguments.Parameters
 	wf, _ = merge.Workflow(wf, referenced, defaults)
 	spec := wf.ExecSpec()
 	own := newSource(templatesAt, spec)
@@ -110,12 +111,14 @@ func (c *checker) workflow(at *path, wf, defaults *v1alpha1.Workflow) {
 	c.checkQueued()
 
 	// A shared WorkflowTemplate may hold templates that only other workflows need.
-	c.tolerateUnsupported = ref != nil
+	c.tolerateUnsupported, c.uncalled = ref != nil, !c.library
 	for i := range spec.Templates {
 		c.use(own, i)
 	}
 	c.checkQueued()
+	reviewSpec(c, at, own)
 	c.globalOutputs()
+	reviewArguments(c, at.field("arguments"), given, referenced)
 }
 
 func (c *checker) workflowValues() valueRule {
@@ -134,7 +137,8 @@ func (c *checker) entryPoints(at *path, own *source) {
 		if entry.name == "" {
 			continue
 		}
-		if callee := c.named(at.field(entry.field), own, entry.name); !c.library {
+		if callee := c.named(at.field(entry.field), own, entry.name); callee != nil && !c.library {
+			maps.Copy(c.globals.readParameters, callee.inputs)
 			c.supplied(at.field("arguments"), callee, &spec.Arguments, valuesSubmitted)
 		}
 	}
@@ -168,8 +172,23 @@ func (c *checker) hooks(owner *path, from *source, hooks v1alpha1.LifecycleHooks
 		}
 		c.expression(at.field("expression"), hook.Expression)
 		c.arguments(at.field("arguments"), &hook.Arguments, valuesOptional)
-		c.callee(at, from, hook.Template, hook.TemplateRef)
+		c.hookCall(at, from, name, &hook)
 	}
+}
+
+func (c *checker) hookCall(at *path, from *source, name string, hook *v1alpha1.LifecycleHook) {
+	callee := c.callee(at, from, hook.Template, hook.TemplateRef)
+	if callee == nil {
+		return
+	}
+	if name == v1alpha1.ExitHook && len(hook.Arguments.Parameters) == 0 { // It takes the workflow's arguments.
+		if c.reviewing() {
+			maps.Copy(c.globals.readParameters, callee.inputs)
+		}
+		return
+	}
+	reviewCall(c.findings, at.field("arguments"), callee, &hook.Arguments)
+	c.asWarnings(func() { c.supplied(at.field("arguments"), callee, &hook.Arguments, valuesRequired) })
 }
 
 func sortedKeys[M ~map[K]V, K ~string, V any](m M) []K {

@@ -71,3 +71,37 @@
     timeout: "{{inputs.parameters.v}}s"
     retryStrategy: {limit: "{{inputs.parameters.v}}", backoff: {duration: "2", factor: 2}, expression: lastRetry.exitCode == "1"}
     synchronization: {mutex: {name: "{{inputs.parameters.v}}"}}
+- name: arguments with tags, some known only where they are used
+  spec:
+    arguments:
+      parameters:
+      - {name: url, value: "s3://{{workflow.parameters.bucket}}/{{workflow.name}}/{{pod.name}}/{{retries}}/{{inputs.parameters.x}}"}
+      - {name: bucket, value: lake}
+  main: {container: {image: "{{workflow.parameters.url}}"}}
+- name: each attempt's values in an input's default
+  main:
+    retryStrategy: {limit: 1}
+    inputs: {parameters: [{name: a, default: "{{pod.name}} {{retries}} {{lastRetry.exitCode}} {{inputs.parameters.b}}"}, {name: b, value: b}]}
+    container: {image: "{{inputs.parameters.a}} {{inputs.parameters.json}}"}
+- name: an output's source without braces
+  main:
+    steps: [[{name: a, template: gives}]]
+    outputs: {parameters: [{name: o, valueFrom: {parameter: steps.a.outputs.parameters.out}}]}
+- name: a task's own name, beside a task called name
+  main:
+    dag:
+      tasks:
+      - {name: name, template: pod}
+      - {name: north, template: takes, arguments: {parameters: [{name: text, value: "{{tasks.name}} {{workflow.scheduledTime}} {{workflow.priority}}"}]}}
+- name: a patch with tags where structure goes
+  spec: {arguments: {parameters: [{name: p, value: a}]}}
+  main: {container: {image: i}, podSpecPatch: "containers: [{name: main, args: [{{workflow.parameters.p}}]}]\n{{workflow.parameters.p}}"}
+- name: the variables of metrics
+  spec: {metrics: {prometheus: [{name: a, help: h, gauge: {value: "{{workflow.duration}}"}, labels: [{key: s, value: "{{status}}"}]}]}}
+  main:
+    inputs: {parameters: [{name: duration, value: "1"}]}
+    container: {image: i}
+    metrics: {prometheus: [{name: a, help: h, gauge: {value: "{{duration}}"}, when: "{{retries}} > 0"}]}
+- name: volumes of the workflow, of its claims and of the template
+  spec: {volumes: [{name: a}], volumeClaimTemplates: [{metadata: {name: b}}]}
+  main: {volumes: [{name: c}], container: {image: i, volumeMounts: [{name: a, mountPath: /a}, {name: b, mountPath: /b}, {name: c, mountPath: /c}]}}

@@ -98,3 +98,6 @@
 - name: unsupported entrypoint of a reference
   spec: {workflowTemplateRef: {name: lib}, entrypoint: calls-fetch, arguments: {parameters: [{name: who, value: me}]}}
   want: "WorkflowTemplate/lib: spec.templates[2].http"
+- name: an output's source without braces
+  main: {steps: [[{name: a, template: gives}]], outputs: {parameters: [{name: o, valueFrom: {parameter: steps.a.outputs.parameters.ot}}]}}
+  want: "main.outputs.parameters[0].valueFrom.parameter: failed to resolve"
