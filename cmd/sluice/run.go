@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
@@ -19,6 +20,7 @@ import (
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/cmd/sluice/internal/display"
 	"sluice.dev/sluice/cmd/sluice/internal/manifest"
+	"sluice.dev/sluice/cmd/sluice/internal/stall"
 	"sluice.dev/sluice/controller"
 	"sluice.dev/sluice/internal/localcluster/stack"
 )
@@ -26,12 +28,15 @@ import (
 // exitInterrupted is what a shell reports of a command that Ctrl-C ended.
 const exitInterrupted = 130
 
+const unfinishedPods = "status.phase!=Succeeded,status.phase!=Failed"
+
 var errTimeout = errors.New("the time set by --timeout has passed")
 
 type runOptions struct {
 	localOptions
 	parameters []string
 	timeout    time.Duration
+	wait       bool
 }
 
 func newRunCommand() *cobra.Command {
@@ -41,9 +46,10 @@ func newRunCommand() *cobra.Command {
 		Short: "Run workflows on a throwaway local cluster",
 		Long: `Start a local cluster, apply the files to it, and show each workflow's steps and logs until all have ended.
 Templates, ConfigMaps and other objects are applied first; "-" is standard input.
+If the files hold no Workflow, each CronWorkflow is run once.
 The node pulls no images: each command runs on this machine.
 
-The exit code is 0 if every workflow succeeded, 1 if one did not, and 2 if they could not be run.`,
+The exit code is 0 if every workflow succeeded, 1 if one did not or nothing can move, and 2 if they could not be run.`,
 		Example: `  sluice run examples/hello.yaml -p name=Ada
   sluice run templates/ limits.yaml pipeline.yaml`,
 		Args: cobra.MinimumNArgs(1),
@@ -52,6 +58,7 @@ The exit code is 0 if every workflow succeeded, 1 if one did not, and 2 if they 
 	o.addFlags(cmd, "warn")
 	cmd.Flags().StringArrayVarP(&o.parameters, "parameter", "p", nil, "set a workflow parameter, as NAME=VALUE")
 	cmd.Flags().DurationVar(&o.timeout, "timeout", 0, "give up when the workflows have run this long (0 is never)")
+	cmd.Flags().BoolVar(&o.wait, "wait", false, "keep waiting when nothing can move, so that kubectl can supply what is missing")
 	return cmd
 }
 
@@ -66,12 +73,19 @@ func (o *runOptions) run(cmd *cobra.Command, paths []string) error {
 	screen := display.New(cmd.OutOrStdout())
 	err = o.execute(cmd.Context(), objects, screen, screen.Above(cmd.ErrOrStderr()))
 	screen.Close()
+	stalled, isStalled := errors.AsType[*stall.Error](err)
 	switch {
 	case cmd.Context().Err() != nil:
 		fmt.Fprintln(cmd.ErrOrStderr(), "Interrupted. The local cluster is gone.")
 		return exitCode(exitInterrupted)
 	case errors.Is(err, errTimeout):
 		fmt.Fprintf(cmd.ErrOrStderr(), "Gave up after %s.\n", o.timeout)
+		return exitCode(1)
+	case isStalled:
+		fmt.Fprintln(cmd.ErrOrStderr(), "Gave up, since nothing can move. Add what is missing to the files, or pass --wait.")
+		for _, wait := range stalled.Waits {
+			fmt.Fprintln(cmd.ErrOrStderr(), " ", display.OneLine(wait))
+		}
 		return exitCode(1)
 	case err == nil && !screen.AllSucceeded():
 		return exitCode(1)
@@ -120,6 +134,17 @@ func (o *runOptions) execute(ctx context.Context, objects *manifest.Set, screen 
 	for _, created := range workflows {
 		screen.Add(created.GetUID(), created.GetName())
 		following.Go(func() error { return follow(ctx, local.Argo, created, screen) })
+	}
+	if !o.wait {
+		go func() {
+			cancel(stall.Wait(ctx, func(ctx context.Context) ([]*v1alpha1.Workflow, []corev1.Pod, error) {
+				pods, err := local.Kube.CoreV1().Pods("").List(ctx, metav1.ListOptions{LabelSelector: v1alpha1.LabelWorkflow, FieldSelector: unfinishedPods})
+				if err != nil {
+					return nil, nil, fmt.Errorf("listing pods: %w", err)
+				}
+				return screen.Workflows(), pods.Items, nil
+			}))
+		}()
 	}
 	err = following.Wait()
 	return cmp.Or(context.Cause(ctx), err)

@@ -37,6 +37,8 @@ type Error struct {
 	File  string
 	Line  int
 	Cause string
+	// Text is the content that [Parse] was given.
+	Text []byte
 }
 
 func (e *Error) Error() string {
@@ -56,7 +58,7 @@ func (e *Error) Error() string {
 func Parse(file string, data []byte) ([]Document, error) {
 	docs, failure := parse(data, true)
 	if failure != nil {
-		failure.File = file
+		failure.File, failure.Text = file, data
 		return nil, failure
 	}
 	for i := range docs {

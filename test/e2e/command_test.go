@@ -65,6 +65,30 @@ func TestRunShowsLogsAndExitsWithTheResult(t *testing.T) {
 	assert.Regexp(t, `bad  Failed .*exit code 3`, output)
 }
 
+func TestRunRunsACronWorkflowOnceAndEndsWhenNothingCanMove(t *testing.T) {
+	cron := func(name, template string) string {
+		return `
+---
+apiVersion: argoproj.io/v1alpha1
+kind: CronWorkflow
+metadata: {name: ` + name + `}
+spec:
+  schedules: ["0 3 * * *"]
+  workflowSpec:
+    entrypoint: main
+    arguments: {parameters: [{name: who, value: nobody}]}
+    templates: [{name: main, ` + template + `}]`
+	}
+	output, code := runSluice(t,
+		cron("good", `container: {image: busybox, command: [echo, "{{workflow.parameters.who}} at {{workflow.scheduledTime}}"]}`)+
+			cron("limit", `suspend: {duration: "0"}, synchronization: {semaphores: [{configMapKeyRef: {name: limits, key: db}}]}`)+
+			cron("secret", `container: {image: busybox, command: ["true"], envFrom: [{secretRef: {name: absent}}]}`),
+		"run", "-", "-p", "who=Ada")
+	assert.Equal(t, 1, code, output)
+	assert.Regexp(t, `good-\d+ \| Ada at 20\d\d-`, output)
+	assert.Regexp(t, `nothing can move.*\n  limit-\d+: .*limits.*\n  secret-\d+: .*absent`, output)
+}
+
 func TestRunRefusesBadInputBeforeItStartsACluster(t *testing.T) {
 	t.Parallel()
 	good := commandWorkflow("w", "true")

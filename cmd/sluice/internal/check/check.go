@@ -42,6 +42,11 @@ type object struct {
 	cron      *v1alpha1.CronWorkflow
 	configMap *corev1.ConfigMap
 
+	// base is the template that its workflowTemplateRef names, if that is at hand.
+	base *object
+	// text is the content of a file that could not be parsed.
+	text []byte
+
 	// relevant is unset for a document that Sluice does not read.
 	relevant bool
 	// absent marks a stand-in for something that could not be read.
@@ -58,6 +63,13 @@ func (o *object) meta() *metav1.ObjectMeta {
 		return &o.workflow.ObjectMeta
 	}
 	return nil
+}
+
+func (o *object) spec() *v1alpha1.WorkflowSpec {
+	if o.cron != nil {
+		return &o.cron.Spec.WorkflowSpec
+	}
+	return &o.workflow.Spec
 }
 
 func (o *object) report(severity Severity, problems ...validate.Problem) {
@@ -145,6 +157,7 @@ func (s *set) unreadable(err error) {
 	if failure, ok := errors.AsType[*yamlfile.Error](err); ok {
 		s.objects = append(s.objects, &object{
 			Document: yamlfile.Document{File: failure.File},
+			text:     failure.Text,
 			relevant: true,
 			findings: []Finding{{Severity: Error, File: failure.File, Line: failure.Line, Problem: validate.Problem{Cause: failure.Cause}}},
 		})
@@ -209,6 +222,7 @@ func (s *set) check() *Report {
 			s.checkConfigMapUses(o)
 		}
 	}
+	s.markInherited()
 	report := &Report{Results: []Result{}}
 	for _, o := range s.objects {
 		if !o.relevant {

@@ -3,6 +3,7 @@ package check
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -79,6 +80,64 @@ func TestOneFile(t *testing.T) {
 		file := filepath.Join(t.TempDir(), "f.yaml")
 		require.NoError(t, os.WriteFile(file, []byte(c.content), 0o600))
 		assert.Contains(t, text(t, Files([]string{file}, config.DefaultName)), c.want)
+	}
+}
+
+func checkFiles(t *testing.T, contents ...string) string {
+	dir := t.TempDir()
+	for i, content := range contents {
+		require.NoError(t, os.WriteFile(filepath.Join(dir, fmt.Sprint(i, ".yaml")), []byte(content), 0o600))
+	}
+	return text(t, Files([]string{dir}, config.DefaultName))
+}
+
+func argoObject(kind, name, spec string) string {
+	return "apiVersion: argoproj.io/v1alpha1\nkind: " + kind + "\nmetadata: {name: " + name + "}\nspec: " + spec + "\n"
+}
+
+func TestATemplatesMistakeIsPrintedOnce(t *testing.T) {
+	library := argoObject(kindTemplate, "lib", `{entrypoint: a, podGC: {strategy: OnPodSuccess}, templates: [{name: a, container: {image: "{{workflow.name}}"}}]}`)
+	const byReference = "{workflowTemplateRef: {name: lib}}"
+	for _, c := range []struct{ from, to, once, summary string }{
+		{"workflow.name", "workflow.nmae", "nmae}} (", "0 accepted, 4 refused, 0 warnings"},
+		{"workflow.name", "workflow.parameters.p", "parameters.p", "1 accepted, 3 refused, 0 warnings"},
+		{"workflow.name", "workflw.name", "workflw", "4 accepted, 0 refused, 1 warning"},
+		{"OnPodSuccess", "OnPodSucess", "OnPodSucess", "1 accepted, 3 refused, 0 warnings"},
+		{"image", "imge", "imge", "0 accepted, 4 refused, 0 warnings"},
+		{"templates: [", "templates: [[", "invalid YAML", "0 accepted, 4 refused, 0 warnings"},
+		{"WorkflowTemplate", "WorkflowTemplat", "is not known", "0 accepted, 4 refused, 0 warnings"},
+	} {
+		found := checkFiles(t, argoObject(kindWorkflow, "one", byReference), strings.Replace(library, c.from, c.to, 1),
+			argoObject(kindCron, "two", "{schedule: '@daily', workflowSpec: "+byReference+"}"),
+			argoObject(kindWorkflow, "three", "{entrypoint: m, templates: [{name: m, steps: [[{name: s, templateRef: {name: lib, template: a}}]]}]}"))
+		assert.Equal(t, 1, strings.Count(found, c.once), found)
+		assert.Contains(t, found, c.summary)
+		assert.NotContains(t, found, "not at hand")
+		if !strings.Contains(c.summary, "0 refused") {
+			assert.Regexp(t, "also refused for using WorkflowTemplate/lib: .*CronWorkflow two", found)
+		}
+	}
+}
+
+func TestNearMissesOfAConfigMap(t *testing.T) {
+	const ref = "{name: limits, key: db}"
+	for _, spec := range []string{
+		"synchronization: {semaphores: [{configMapKeyRef: " + ref + "}]}, suspend: {}",
+		"inputs: {parameters: [{name: p, valueFrom: {default: d, configMapKeyRef: " + ref + "}}]}, suspend: {}",
+		"container: {image: i, env: [{name: E, valueFrom: {configMapKeyRef: " + ref + "}}]}",
+		"script: {image: i, envFrom: [{configMapRef: {name: limits}}]}",
+		"volumes: [{name: v, configMap: {name: limits}}], container: {image: i}",
+	} {
+		for given, want := range map[string]string{
+			"limit":                   `(did you mean "limit"?)`,
+			"limits-7gt2hk9f4m":       "Kustomize",
+			"prod-limits-7gt2hk9f4m":  "Kustomize",
+			"limits, namespace: else": `in namespace "else"`,
+			"unrelated":               "0 warnings",
+		} {
+			assert.Contains(t, checkFiles(t, argoObject(kindWorkflow, "w, namespace: team", "{entrypoint: a, templates: [{name: a, "+spec+"}]}"),
+				"{apiVersion: v1, kind: ConfigMap, metadata: {name: "+given+"}, data: {db: '1'}}"), want, spec)
+		}
 	}
 }
 

@@ -27,6 +27,11 @@ type Finding struct {
 	File     string   `json:"file,omitempty"`
 	Line     int      `json:"line,omitempty"`
 	validate.Problem
+	// Inherited means that it lies in a template that the object uses, and is reported for another object too.
+	Inherited bool `json:"inherited,omitempty"`
+
+	// owner is the other object that it lies in, until the check is complete.
+	owner *object
 }
 
 // Result is the verdict on one object. Kind is empty for a file that cannot be read.
@@ -58,7 +63,7 @@ func (r *Report) add(result Result, checked bool) {
 		r.Refused++
 	}
 	for _, finding := range result.Findings {
-		if finding.Severity == Warning {
+		if finding.Severity == Warning && !finding.Inherited {
 			r.Warnings++
 		}
 	}
@@ -78,10 +83,11 @@ func (r *Report) WriteJSON(w io.Writer) error {
 func (r *Report) WriteText(w io.Writer, all bool) error {
 	var out strings.Builder
 	for _, result := range r.Results {
-		if all && len(result.Findings) == 0 {
+		own := slices.DeleteFunc(slices.Clone(result.Findings), func(f Finding) bool { return f.Inherited })
+		if all && result.Accepted && len(own) == 0 {
 			writeLine(&out, result.File, "ok", result.object())
 		}
-		for _, finding := range result.Findings {
+		for _, finding := range own {
 			place := finding.File
 			if finding.Line > 0 {
 				place += ":" + strconv.Itoa(finding.Line)
@@ -89,6 +95,7 @@ func (r *Report) WriteText(w io.Writer, all bool) error {
 			writeLine(&out, place, string(finding.Severity), result.object(), finding.String())
 		}
 	}
+	r.writeInherited(&out)
 	fmt.Fprintf(&out, "%d accepted, %d refused, %d warning", r.Accepted, r.Refused, r.Warnings)
 	if r.Warnings != 1 {
 		out.WriteString("s")

@@ -3,14 +3,12 @@ package check
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/internal/merge"
-	"sluice.dev/sluice/internal/suggest"
 	"sluice.dev/sluice/internal/validate"
 )
 
@@ -86,62 +84,15 @@ func (s *set) validate(o *object) {
 	}
 	problems, _ := errors.AsType[validate.Problems](err)
 	for _, problem := range problems {
-		owner := resolver.used[problem.Object]
-		switch {
-		case problem.Unsupplied && o.File != "":
+		if problem.Unsupplied && o.File != "" {
 			problem.Suggestion = "it is refused unless it is given on submission, as with argo submit -p"
-			o.report(Warning, problem)
-		case owner != nil && owner.File != "":
-			o.findings = append(o.findings, Finding{Severity: Error, File: owner.File, Line: owner.Line(problem.Field), Problem: problem})
-		default:
-			o.report(Error, problem)
+			resolver.Warn(problem)
+		} else {
+			resolver.record(Error, problem)
 		}
 	}
-}
-
-// resolver finds the templates that one object refers to.
-type resolver struct {
-	*set
-
-	from *object
-	// used holds what was found, by [validate.Problem.Object].
-	used map[string]*object
-}
-
-var errNotGiven = errors.New("the template is not among the objects that are checked")
-
-func (r *resolver) Template(name string, cluster bool) (*v1alpha1.WorkflowSpec, string, error) {
-	kind, namespace := kindTemplate, r.from.Namespace
-	if cluster {
-		kind, namespace = kindClusterTemplate, ""
+	if ref := o.spec().WorkflowTemplateRef; ref != nil {
+		kind, _ := templateKind(ref.ClusterScope, "")
+		o.base = resolver.used[kind+"/"+ref.Name]
 	}
-	found := r.find(r.from, kind, namespace, name)
-	// What a ClusterWorkflowTemplate's references mean depends on the namespace of each workflow that uses it.
-	certain := r.complete && !r.unlisted[kind] && (cluster || r.from.Kind != kindClusterTemplate)
-	switch {
-	case found != nil && found.workflow != nil:
-		r.used[kind+"/"+name] = found
-		return &found.workflow.Spec, "", nil
-	case found != nil:
-		return nil, fmt.Sprintf("%s %q is malformed", kind, name), nil
-	case certain:
-		return nil, fmt.Sprintf("%s %q not found", kind, name), nil
-	}
-	suggestion := suggest.DidYouMean(name, r.names(kind))
-	if suggestion == "" && !r.complete {
-		suggestion = "pass its file too"
-	}
-	r.from.report(Warning, validate.Problem{
-		Cause: fmt.Sprintf("%s %q is not at hand, so its use was not checked", kind, name), Suggestion: suggestion,
-	})
-	return nil, "", errNotGiven
-}
-
-func (s *set) names(kind string) (names []string) {
-	for key := range s.byName {
-		if key.kind == kind {
-			names = append(names, key.name)
-		}
-	}
-	return names
 }

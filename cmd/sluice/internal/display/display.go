@@ -69,7 +69,7 @@ func (d *Display) Update(workflow *v1alpha1.Workflow) error {
 
 func (d *Display) printChanges(before, after *v1alpha1.Workflow) {
 	var lines bytes.Buffer
-	say := func(name, phase, message string) { fmt.Fprintln(&lines, oneLine(detail(name+": "+phase, message))) }
+	say := func(name, phase, message string) { fmt.Fprintln(&lines, OneLine(detail(name+": "+phase, message))) }
 	status := after.Status
 	changed := status.Phase != before.Status.Phase || workflowMessage(after) != workflowMessage(before)
 	if changed && !status.Phase.Completed() {
@@ -102,7 +102,7 @@ func (d *Display) Log(pod *corev1.Pod, container, line string) {
 		step += " (" + container + ")"
 	}
 	if d.terminal == nil {
-		fmt.Fprintf(d.out, "%s | %s\n", oneLine(step), line)
+		fmt.Fprintf(d.out, "%s | %s\n", OneLine(step), line)
 		return
 	}
 	if workflow := pod.Labels[v1alpha1.LabelWorkflow]; len(d.workflows) == 1 && step != workflow {
@@ -126,6 +126,13 @@ func (a above) Write(p []byte) (int, error) {
 		a.display.terminal.draw(nil)
 	}
 	return a.to.Write(p)
+}
+
+// Workflows returns the last version of each workflow. They must not be modified.
+func (d *Display) Workflows() []*v1alpha1.Workflow {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return slices.Clone(d.workflows)
 }
 
 // AllSucceeded reports whether every workflow's last version has succeeded.

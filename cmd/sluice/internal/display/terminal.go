@@ -67,7 +67,7 @@ func (t *terminal) log(step, line string) {
 	}
 	// Of a progress bar that redraws its line, the last state is shown.
 	line = strings.TrimRight(line, "\r")
-	fmt.Fprintf(&t.pending, format, oneLine(step), oneLine(line[strings.LastIndexByte(line, '\r')+1:]))
+	fmt.Fprintf(&t.pending, format, OneLine(step), OneLine(line[strings.LastIndexByte(line, '\r')+1:]))
 	if t.pending.Len() > maxPendingBytes {
 		t.draw(nil)
 	}
@@ -96,7 +96,7 @@ func (t *terminal) draw(rows []row) {
 
 var controls = regexp.MustCompile(`\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]`)
 
-// oneLine keeps a user's text from moving the cursor.
-func oneLine(text string) string {
+// OneLine keeps a user's text from moving the cursor.
+func OneLine(text string) string {
 	return strings.ReplaceAll(controls.ReplaceAllString(text, ""), "\n", " ")
 }

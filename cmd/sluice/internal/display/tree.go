@@ -164,7 +164,7 @@ func (r row) format(colour bool) string {
 	if marked {
 		mark.symbol += " "
 	}
-	return r.indent + mark.symbol + oneLine(detail(r.name, r.detail))
+	return r.indent + mark.symbol + OneLine(detail(r.name, r.detail))
 }
 
 // fit cuts rows down to a height. Finished ones go first, from the top.

@@ -17,7 +17,7 @@ var parameterUse = regexp.MustCompile(`workflow\.parameters(?:\.|\[\\?['"])([-\w
 
 // setParameters changes the Workflows, and their documents to match, so that the check sees what will run.
 func (s *Set) setParameters(docs []yamlfile.Document, assignments []string) (err error) {
-	known := s.parameterNames(docs)
+	known, isRun := s.parameterNames(docs), s.toRun()
 	for _, assignment := range assignments {
 		name, value, found := strings.Cut(assignment, "=")
 		if !found || name == "" {
@@ -27,10 +27,10 @@ func (s *Set) setParameters(docs []yamlfile.Document, assignments []string) (err
 			return fmt.Errorf("the files have no parameter %q: %s", name, cmp.Or(suggest.DidYouMean(name, known), "declare it under spec.arguments"))
 		}
 		for i, o := range s.objects {
-			if !o.isWorkflow() {
+			if !isRun(o) {
 				continue
 			}
-			setParameter(o.Object, name, value)
+			o.setParameter(name, value)
 			if docs[i].JSON, err = o.MarshalJSON(); err != nil {
 				return err
 			}
@@ -60,9 +60,12 @@ func (s *Set) parameterNames(docs []yamlfile.Document) (names []string) {
 }
 
 // setParameter leaves a malformed workflow as it is, for the check to report.
-func setParameter(workflow map[string]any, name, value string) {
+func (o object) setParameter(name, value string) {
 	path := []string{"spec", "arguments", "parameters"}
-	list, _, err := unstructured.NestedSlice(workflow, path...)
+	if o.isCron() {
+		path = slices.Insert(path, 1, "workflowSpec")
+	}
+	list, _, err := unstructured.NestedSlice(o.Object, path...)
 	if err != nil {
 		return
 	}
@@ -76,5 +79,5 @@ func setParameter(workflow map[string]any, name, value string) {
 	parameter := list[i].(map[string]any)
 	parameter["value"] = value
 	delete(parameter, "valueFrom")
-	_ = unstructured.SetNestedSlice(workflow, list, path...)
+	_ = unstructured.SetNestedSlice(o.Object, list, path...)
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -36,6 +37,7 @@ func (o object) isConfig() bool {
 }
 
 // Load reads and checks the files, after setting each NAME=VALUE in every Workflow. Findings go to report.
+// If the files hold no Workflow, each CronWorkflow gives one.
 func Load(paths, parameters []string, report io.Writer) (*Set, error) {
 	docs, err := yamlfile.Read(paths...)
 	if err != nil {
@@ -61,7 +63,10 @@ func Load(paths, parameters []string, report io.Writer) (*Set, error) {
 		}
 	}
 	if !slices.ContainsFunc(s.objects, object.isWorkflow) {
-		return nil, errors.New("the files hold no Workflow; to run a template, add a Workflow with a workflowTemplateRef")
+		s.runCronsOnce(time.Now())
+	}
+	if !slices.ContainsFunc(s.objects, object.isWorkflow) {
+		return nil, errors.New("the files hold no Workflow or CronWorkflow; to run a template, add a Workflow with a workflowTemplateRef")
 	}
 	return s, s.localize()
 }
