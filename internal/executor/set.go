@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -126,9 +127,10 @@ func (m *member) exitOf(container string) (code int, ended bool) {
 // waitForDependencies returns 0 once all have succeeded. It returns the code of the first to fail with an error,
 // and [exitStopped] without one if ctx ends.
 func (m *member) waitForDependencies(ctx context.Context) (int, error) {
-	if m == nil {
+	if m == nil || len(m.Dependencies) == 0 {
 		return 0, nil
 	}
+	logf("waiting for %s", strings.Join(m.Dependencies, ", "))
 	for waiting := m.Dependencies; len(waiting) > 0; {
 		var running []string
 		for _, name := range waiting {
@@ -154,6 +156,7 @@ func (m *member) waitForOthers(ctx context.Context) []json.RawMessage {
 	if m == nil || !m.set.ReportsLast {
 		return nil
 	}
+	logf("the outputs are read once the other containers have ended")
 	var logs []json.RawMessage
 	for _, other := range m.set.Containers {
 		if other.Name == m.Name {

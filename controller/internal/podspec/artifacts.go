@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
@@ -69,15 +70,14 @@ func (b *builder) addUploader() error {
 	if b.files.archivesLogs {
 		task.Logs, senders = b.own, len(b.own)
 	}
-	uploader, err := b.transferHelper(UploaderName, "save", task, b.waitPatch)
+	uploader, err := b.newTransfer(UploaderName, "save", task, b.waitPatch)
 	if err != nil {
 		return err
 	}
-	uploader.Command = append(uploader.Command, "--result", terminationLog(uploader),
+	uploader.Command = append(uploader.Command, "--result", terminationLog(uploader.Container),
 		"--socket", executorDir+"/"+executor.UploadSocket, "--containers", strconv.Itoa(senders))
-	b.mount(emptyDir(executorVolume), executorDir, uploader)
-	prepend(&b.pod.Spec.Containers, uploader)
-	return nil
+	b.mount(emptyDir(executorVolume), executorDir, uploader.Container)
+	return b.addTransfer(uploader, &b.pod.Spec.Containers)
 }
 
 // SavedByUploader returns the artifacts that an uploader lists as it ends. They stand in for the report of a step
@@ -90,30 +90,49 @@ func SavedByUploader(state *corev1.ContainerStateTerminated) []v1alpha1.Opaque {
 	return artifact.EncodeList[v1alpha1.Opaque](result.Saved)
 }
 
-// transferHelper returns a container of workflow-artifacts, with the credentials that its own task needs and no others.
-func (b *builder) transferHelper(name, action string, task artifact.Task, patch *corev1.Container) (*corev1.Container, error) {
+// transfer is a container of workflow-artifacts that is being built.
+type transfer struct {
+	*corev1.Container
+
+	task    artifact.Task
+	drivers []artifact.Driver
+}
+
+// newTransfer gives the container the credentials that its own task needs, and no others.
+func (b *builder) newTransfer(name, action string, task artifact.Task, patch *corev1.Container) (*transfer, error) {
 	task.Workflow, task.Archive = artifact.Owner{UID: string(b.Workflow.UID)}, b.files.archive
 	locations, err := task.Locations()
 	if err != nil {
 		return nil, err
 	}
-	if plugins := artifact.Plugins(locations...); len(plugins) > 0 {
-		return nil, fmt.Errorf("the artifact plugin %q cannot be used: plugins are not supported", plugins[0])
-	}
-	helper, err := b.helper(name, b.helperResources(), patch)
-	if err != nil {
+	t := &transfer{task: task}
+	if t.drivers, err = b.pluginDrivers(locations); err != nil {
 		return nil, err
 	}
-	helper.Command = []string{
-		artifact.Binary, action, "--credentials", credentialsDir, "--scratch", scratchDir, "--termination-log", terminationLog(helper),
+	if t.Container, err = b.helper(name, b.helperResources(), patch); err != nil {
+		return nil, err
+	}
+	t.Command = []string{
+		artifact.Binary, action, "--credentials", credentialsDir, "--scratch", scratchDir, "--termination-log", terminationLog(t.Container),
 	}
 	if credentials := artifact.Credentials(locations...); len(credentials) > 0 {
-		b.mount(credentialsVolume(name+"-credentials", credentials), credentialsDir, helper)
+		b.mount(credentialsVolume(name+"-credentials", credentials), credentialsDir, t.Container)
 	}
-	if !mounts(helper, scratchDir) {
-		b.mount(emptyDir(scratchVolume), scratchDir, helper)
+	if !mounts(t.Container, scratchDir) {
+		b.mount(emptyDir(scratchVolume), scratchDir, t.Container)
 	}
-	return helper, giveTask(helper, task)
+	return t, nil
+}
+
+// addTransfer puts a finished transfer first among the containers or the init containers, after its plugins.
+func (b *builder) addTransfer(t *transfer, containers *[]corev1.Container) error {
+	plugins := b.pluginContainers(t.Container, t.drivers)
+	if err := giveTask(t.Container, t.task); err != nil {
+		return err
+	}
+	prepend(containers, t.Container)
+	b.pod.Spec.InitContainers = slices.Insert(b.pod.Spec.InitContainers, 0, plugins...)
+	return nil
 }
 
 // credentialsVolume has every key as optional. A missing one then fails the step with the names of the artifact

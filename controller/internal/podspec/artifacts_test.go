@@ -142,6 +142,24 @@ func TestTheUploadersResources(t *testing.T) {
 		named(t, build(t, request(t, "", template, "{containers: [{name: wait, resources: {limits: {memory: 2Gi}}}]}"), Settings{}), UploaderName).Resources)
 }
 
+func TestAPluginRunsBesideItsHelper(t *testing.T) {
+	r := request(t, "", plain+"inputs: {artifacts: [{name: a, path: /a, plugin: {name: tape, configuration: c, key: k}}]}")
+	_, err := Build(r, Settings{})
+	assert.ErrorContains(t, err, `plugin "tape" is not among the artifactDrivers`)
+
+	pod := build(t, r, Settings{ArtifactDrivers: []artifact.Driver{{Name: "tape", Image: "driver", ConnectionTimeoutSeconds: 9}}})
+	require.Equal(t, []string{"sluice-load-tape", LoaderName, "main"}, names(pod))
+	plugin, loader := &pod.Spec.InitContainers[0], &pod.Spec.InitContainers[1]
+	assert.Equal(t, []string{"/tmp/artifact-plugins/tape/socket", "driver", "Always"},
+		slices.Concat(plugin.Command, plugin.Args, []string{plugin.Image, string(*plugin.RestartPolicy)}))
+	assert.Equal(t, loader.VolumeMounts, plugin.VolumeMounts)
+	assert.Equal(t, []int64{pluginUser, pluginUser}, []int64{*plugin.SecurityContext.RunAsUser, *loader.SecurityContext.RunAsUser})
+	assert.Nil(t, pod.Spec.ShareProcessNamespace)
+	task, err := artifact.TaskFromEnvironment(func(name string) string { return variable(loader, name) })
+	require.NoError(t, err)
+	assert.EqualValues(t, 9, task.Artifacts[0].Plugin.ConnectionTimeoutSeconds)
+}
+
 func TestRefusedArtifacts(t *testing.T) {
 	input := func(fields string) string { return "inputs: {artifacts: [{name: a, " + fields + "}]}" }
 	for want, r := range map[string]Request{

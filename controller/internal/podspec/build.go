@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/artifact"
 	"sluice.dev/sluice/internal/step"
 )
 
@@ -46,6 +47,8 @@ type Settings struct {
 	Images map[string]Image
 	// NoRegistries takes any other image to have no entrypoint, so that [Resolver] asks no registry.
 	NoRegistries bool
+	// ArtifactDrivers are the images that serve artifact plugins.
+	ArtifactDrivers []artifact.Driver
 }
 
 // Image is what an image runs when a container names no command.

@@ -31,7 +31,7 @@ func (b *builder) addLoader() error {
 	if err := b.requireLinux("its input artifacts"); err != nil {
 		return err
 	}
-	loader, err := b.transferHelper(LoaderName, "load", artifact.Task{Artifacts: inputs}, b.initPatch)
+	loader, err := b.newTransfer(LoaderName, "load", artifact.Task{Artifacts: inputs}, b.initPatch)
 	if err != nil {
 		return err
 	}
@@ -39,15 +39,14 @@ func (b *builder) addLoader() error {
 	// Inputs are placed by the mounts that the author wrote, and not by each other's.
 	written := b.main().DeepCopy()
 	for _, input := range inputs {
-		destination, err := b.placeInput(input, written, loader)
+		destination, err := b.placeInput(input, written, loader.Container)
 		if err != nil {
 			return fmt.Errorf("input artifact %q: %w", input.Name, err)
 		}
 		loader.Command = append(loader.Command, literal([]string{destination})...)
 	}
-	b.chooseLoadersUser(loader)
-	prepend(&b.pod.Spec.InitContainers, loader)
-	return nil
+	b.chooseLoadersUser(loader.Container)
+	return b.addTransfer(loader, &b.pod.Spec.InitContainers)
 }
 
 // placeInput mounts what lets an input appear in main, and returns where the loader has to put it.
