@@ -8,7 +8,6 @@ package stream
 
 import (
 	"bufio"
-	"context"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -29,18 +28,7 @@ const (
 	KindLog Kind = "log"
 	// KindOutput carries an output artifact.
 	KindOutput Kind = "output"
-	// KindReport carries a message for the [Reporter].
-	KindReport Kind = "report"
 )
-
-// Reporter runs in the uploader's container and stores the step's result, which keeps its token from the step.
-type Reporter interface {
-	// Report takes what a wrapper gave to [Sender.Report], and its error goes back there. Calls may overlap.
-	Report(ctx context.Context, container string, message json.RawMessage) error
-	// Finish is called once, when every wrapper has ended or died. It is given the outputs and logs that were saved,
-	// as a status records them.
-	Finish(ctx context.Context, saved []json.RawMessage) error
-}
 
 // Request opens a connection. It names what is sent, and only the uploader's own task says where that goes.
 type Request struct {
@@ -120,7 +108,7 @@ func Receive(conn io.Reader) (Request, io.Reader, error) {
 }
 
 // Listen opens the socket to every user, since the step's container may run as any.
-func Listen(socket string) (net.Listener, error) {
+func Listen(socket string) (*net.UnixListener, error) {
 	_ = os.Remove(socket) // A container that was restarted finds its old one.
 	address, release, err := shortAddress(socket)
 	if err != nil {

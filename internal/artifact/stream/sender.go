@@ -179,22 +179,6 @@ func (s *Sender) send(ctx context.Context, artifact, root, name string) Reply {
 	return reply
 }
 
-// Report hands a message to the uploader's [Reporter], and returns its answer.
-func (s *Sender) Report(ctx context.Context, message json.RawMessage) error {
-	conn, err := s.open(Request{Kind: KindReport, Name: s.container})
-	if err != nil {
-		return fmt.Errorf("the container that uploads artifacts is gone: %w", err)
-	}
-	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	frames := frameWriter{conn}
-	if _, err := frames.Write(message); err == nil {
-		_ = frames.complete() // If the uploader has failed, its reply says why.
-	}
-	_, err = readReply(conn).result()
-	return err
-}
-
 // Log is a container's log on its way to the uploader.
 type Log struct {
 	mutex sync.Mutex

@@ -1,0 +1,12 @@
+// Command workflow-artifacts loads and saves the artifacts of a step, from containers beside the step's own.
+package main
+
+import (
+	"os"
+
+	"sluice.dev/sluice/internal/artifact/transfer"
+)
+
+func main() {
+	os.Exit(transfer.Main(os.Args[1:]))
+}
