@@ -18,6 +18,9 @@ import (
 	"sluice.dev/sluice/internal/localcluster/tether"
 )
 
+// ServiceIP is the address of the Service named kubernetes. The API server's certificate is valid for it.
+const ServiceIP = "10.96.0.1"
+
 const (
 	startTimeout = 3 * time.Minute
 	// startPoll paces the questions to a server that cannot be watched yet.
@@ -35,8 +38,8 @@ type apiServer struct {
 	process *tether.Process
 }
 
-func newAPIServer(binary, dir, etcdURL string, extraFlags []string) (*apiServer, error) {
-	port, err := reservePort()
+func newAPIServer(binary, dir, etcdURL string, options Options) (*apiServer, error) {
+	port, err := reservePort(options.Port)
 	if err != nil {
 		return nil, fmt.Errorf("reserving a port on loopback: %w", err)
 	}
@@ -58,14 +61,14 @@ func newAPIServer(binary, dir, etcdURL string, extraFlags []string) (*apiServer,
 		"--kubelet-certificate-authority=" + file(authorityFile),
 		"--kubelet-client-certificate=" + file(nodeClientFile),
 		"--kubelet-client-key=" + file(nodeClientFile),
-		"--kubelet-preferred-address-types=InternalIP",
+		"--kubelet-preferred-address-types=Hostname,InternalIP",
 		"--service-cluster-ip-range=10.96.0.0/24",
 		"--endpoint-reconciler-type=none",
 		"--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
 		"--allow-privileged",
 		"--profiling=false",
 	}
-	return &apiServer{binary: binary, flags: append(flags, extraFlags...), logPath: file("kube-apiserver.log"), port: port}, nil
+	return &apiServer{binary: binary, flags: append(flags, options.APIServerFlags...), logPath: file("kube-apiserver.log"), port: port}, nil
 }
 
 func (s *apiServer) url() string { return "https://127.0.0.1:" + strconv.Itoa(s.port.number) }

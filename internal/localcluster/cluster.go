@@ -31,6 +31,8 @@ type Options struct {
 	CRDs fs.FS
 	// APIServerFlags are added to kube-apiserver's command line.
 	APIServerFlags []string
+	// Port is the API server's. Zero takes any free one.
+	Port int
 }
 
 // Cluster is a running control plane. Its Client acts as the administrator.
@@ -79,7 +81,7 @@ func (c *Cluster) start(ctx context.Context, options Options) error {
 	}
 	c.undo = append(c.undo, c.etcd.stop)
 
-	if c.apiServer, err = newAPIServer(binary, c.Dir, c.etcd.url, options.APIServerFlags); err != nil {
+	if c.apiServer, err = newAPIServer(binary, c.Dir, c.etcd.url, options); err != nil {
 		return err
 	}
 	c.undo = append(c.undo, c.apiServer.close)
@@ -157,6 +159,23 @@ func (c *Cluster) Compact(ctx context.Context) error { return c.etcd.compact(ctx
 
 // NodeTLS returns the settings of a node's server, which then answers this API server and nobody else.
 func (c *Cluster) NodeTLS() *tls.Config { return c.credentials.nodeTLS.Clone() }
+
+// Files are the paths of what further parts of Kubernetes need to join the cluster.
+type Files struct {
+	// Authority has signed the API server's certificates.
+	Authority string
+	// Serving holds a certificate for localhost, and its key.
+	Serving string
+	// SigningKey signs the tokens of service accounts.
+	SigningKey string
+}
+
+// Files returns paths in the private folder.
+func (c *Cluster) Files() Files {
+	return Files{
+		Authority: filepath.Join(c.Dir, authorityFile), Serving: filepath.Join(c.Dir, servingFile), SigningKey: filepath.Join(c.Dir, signingKeyFile),
+	}
+}
 
 // Etcd returns a new in-process client of the cluster's storage, which the caller closes.
 // Unlike a watch on the API server, one on etcd misses nothing while the API server is down.

@@ -43,7 +43,7 @@ func writeCredentials(dir string) (*credentials, error) {
 	serving, servingErr := issue(authority, &x509.Certificate{
 		Subject:     pkix.Name{CommonName: "sluice-local"},
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
-		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1), net.ParseIP(ServiceIP)},
 		DNSNames:    []string{"localhost"},
 	})
 	client, clientErr := issue(authority, &x509.Certificate{

@@ -13,7 +13,8 @@ type reservedPort struct {
 	socket int
 }
 
-func reservePort() (*reservedPort, error) {
+// reservePort takes any free port if number is 0.
+func reservePort(number int) (*reservedPort, error) {
 	syscall.ForkLock.RLock()
 	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM, 0)
 	if err == nil {
@@ -23,7 +24,7 @@ func reservePort() (*reservedPort, error) {
 	if err != nil {
 		return nil, err
 	}
-	port := &reservedPort{socket: socket}
+	port := &reservedPort{number: number, socket: socket}
 	if err := port.bind(); err != nil {
 		port.release()
 		return nil, err
@@ -32,7 +33,7 @@ func reservePort() (*reservedPort, error) {
 }
 
 func (p *reservedPort) bind() error {
-	if err := unix.Bind(p.socket, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}); err != nil {
+	if err := unix.Bind(p.socket, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}, Port: p.number}); err != nil {
 		return err
 	}
 	address, err := unix.Getsockname(p.socket)

@@ -1,8 +1,10 @@
 package clustertest
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -15,7 +17,14 @@ import (
 )
 
 // Deadline is how long any wait may take. It is far above what a passing test needs on a busy machine.
-const Deadline = 60 * time.Second
+// SLUICE_TEST_DEADLINE sets another for a slow cluster.
+var Deadline = func() time.Duration {
+	deadline, err := time.ParseDuration(cmp.Or(os.Getenv("SLUICE_TEST_DEADLINE"), "60s"))
+	if err != nil {
+		panic("SLUICE_TEST_DEADLINE: " + err.Error())
+	}
+	return deadline
+}()
 
 const maxStateBytes = 16 << 10
 

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -25,8 +26,9 @@ const (
 	exitCodeStartError = 128
 )
 
-// runContainer runs one container to its end, and reports whether it succeeded.
-func (r *podRun) runContainer(container corev1.Container) bool {
+// runContainer runs one container to its end, and reports whether it succeeded. The container gets SIGTERM when
+// wanted ends. started is called once it runs and has passed its startup probe.
+func (r *podRun) runContainer(wanted context.Context, container corev1.Container, started func()) bool {
 	var command sandbox.Command
 	err := r.persist(container.Name, "CreateContainerConfigError", func(ctx context.Context) (err error) {
 		command, err = r.command(ctx, container)
@@ -35,34 +37,80 @@ func (r *podRun) runContainer(container corev1.Container) bool {
 	if err != nil {
 		return false
 	}
-	state := r.execute(container, command)
+	state := r.execute(wanted, container, command, started)
 	r.setState(container.Name, state)
 	return state.Terminated.ExitCode == 0
 }
 
-func (r *podRun) execute(container corev1.Container, command sandbox.Command) corev1.ContainerState {
+func (r *podRun) execute(wanted context.Context, container corev1.Container, command sandbox.Command, started func()) corev1.ContainerState {
 	// Bubblewrap dies with the thread that started it, so no other goroutine may end that thread.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	started, log := time.Now(), r.logs[container.Name]
-	process, err := r.node.runner.Start(command)
+	since, log := time.Now(), r.logs[container.Name]
+	closeLog := log.close
+	if podlife.IsSidecar(container) {
+		closeLog = func() {} // It may be restarted.
+	}
+	process, err := r.sandbox.Start(command)
 	if err != nil {
-		log.close()
-		state := podlife.Exited(started, exitCodeStartError, err.Error())
+		closeLog()
+		state := podlife.Exited(since, exitCodeStartError, err.Error())
 		state.Terminated.Reason = "StartError"
 		return state
 	}
-	r.setState(container.Name, podlife.Running(started))
-	defer context.AfterFunc(r.wanted, process.Terminate)()
+	defer context.AfterFunc(wanted, process.Terminate)()
 	defer context.AfterFunc(r.spared, process.Kill)()
+
+	running, exited := context.WithCancel(context.Background())
+	var probing sync.WaitGroup
+	probing.Go(func() { r.supervise(running, prober{r.sandbox, process, container, command.Env, since}, started) })
 	code := process.Wait()
-	log.close()
+	exited()
+	probing.Wait()
+	closeLog()
 
 	message := readStart(r.terminationLog(container), maxMessageBytes)
 	if message == "" && code != 0 && container.TerminationMessagePolicy == corev1.TerminationMessageFallbackToLogsOnError {
 		message = log.end(maxFallbackBytes)
 	}
-	return podlife.Exited(started, code, message)
+	return podlife.Exited(since, code, message)
+}
+
+// supervise shows a container as running, and acts on its probes until it exits.
+func (r *podRun) supervise(running context.Context, p prober, started func()) {
+	container, state := p.container, podlife.Running(p.since)
+	stopUnhealthy := func(probe *corev1.Probe) {
+		p.process.Terminate()
+		if sleep(running, grace(cmp.Or(probe.TerminationGracePeriodSeconds, r.pod.Spec.TerminationGracePeriodSeconds))) {
+			p.process.Kill()
+		}
+	}
+	if probe := container.StartupProbe; probe != nil {
+		r.setState(container.Name, state)
+		up := false
+		p.watch(running, probe, func(passed bool) bool { up = passed; return false })
+		if !up {
+			stopUnhealthy(probe)
+			return
+		}
+	}
+	r.change(container.Name, func(c *containerState) { c.state, c.started, c.ready = state, true, container.ReadinessProbe == nil })
+	started()
+
+	var probing sync.WaitGroup
+	defer probing.Wait()
+	if probe := container.ReadinessProbe; probe != nil {
+		probing.Go(func() {
+			p.watch(running, probe, func(passed bool) bool {
+				r.change(container.Name, func(c *containerState) { c.ready = passed })
+				return true
+			})
+		})
+	}
+	if probe := container.LivenessProbe; probe != nil {
+		p.watch(running, probe, func(passed bool) bool { return passed })
+		stopUnhealthy(probe)
+	}
 }
 
 func (r *podRun) command(ctx context.Context, container corev1.Container) (sandbox.Command, error) {

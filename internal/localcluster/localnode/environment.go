@@ -50,6 +50,8 @@ func (r *podRun) valueOf(ctx context.Context, container corev1.Container, variab
 	switch {
 	case variable.ValueFrom == nil:
 		return expand(variable.Value, env), true, nil
+	case from.FieldRef != nil && strings.HasPrefix(from.FieldRef.FieldPath, "status.podIP"):
+		return r.sandbox.IP, true, nil
 	case from.FieldRef != nil:
 		value, err := field(r.pod, from.FieldRef.FieldPath)
 		return value, true, err
@@ -113,7 +115,7 @@ func field(pod *corev1.Pod, path string) (string, error) {
 		return pod.Spec.NodeName, nil
 	case "spec.serviceAccountName":
 		return pod.Spec.ServiceAccountName, nil
-	case "status.hostIP", "status.hostIPs", "status.podIP", "status.podIPs":
+	case "status.hostIP", "status.hostIPs":
 		return loopback, nil
 	}
 	return "", fmt.Errorf("the local node does not know the field %s", path)

@@ -91,6 +91,7 @@ func Start(ctx context.Context, cluster *localcluster.Cluster, options Options) 
 		return nil, err
 	}
 	if n.dir, err = tether.MkdirTemp(cluster.Dir, "node-"); err != nil {
+		n.runner.Close()
 		return nil, err
 	}
 	if err := n.start(ctx); err != nil {
@@ -126,6 +127,7 @@ func (n *Node) Stop() {
 		_ = n.server.Close()
 	}
 	n.running.Wait()
+	n.runner.Close()
 	_ = n.dir.Remove() // The cluster's folder holds it, and is removed too.
 }
 

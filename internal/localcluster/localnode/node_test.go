@@ -34,6 +34,12 @@ func TestMain(m *testing.M) {
 	if address := os.Getenv(probeVariable); address != "" {
 		probe(address)
 	}
+	if address := os.Getenv(serveVariable); address != "" {
+		serve(address)
+	}
+	if url := os.Getenv(fetchVariable); url != "" {
+		fetch(url)
+	}
 	localnode.Dispatch()
 	os.Setenv("LOCALNODE_TEST_HOST", "must not reach a pod")
 	os.Exit(m.Run())
@@ -170,7 +176,8 @@ func TestOutcomes(t *testing.T) {
 		assert.Equal(f, corev1.PodFailed, pod.Status.Phase)
 		assert.Equal(f, []any{int32(3), "Error", "why"}, []any{exit(pod).ExitCode, exit(pod).Reason, exit(pod).Message})
 
-		pod = f.run("fallback", `containers: [{name: main, args: [sh, -c, 'echo oops >&2; kill -9 $$$$'], terminationMessagePolicy: FallbackToLogsOnError}]`)
+		pod = f.run("fallback", `shareProcessNamespace: true
+containers: [{name: main, args: [sh, -c, 'echo oops >&2; kill -9 $$$$'], terminationMessagePolicy: FallbackToLogsOnError}]`)
 		assert.Equal(f, []any{int32(137), "oops\n"}, []any{exit(pod).ExitCode, exit(pod).Message})
 
 		pod = f.run("missing", `containers: [{name: main, command: [no-such-command]}]`)

@@ -10,8 +10,10 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"sluice.dev/sluice/internal/localcluster/podlife"
+	"sluice.dev/sluice/internal/localcluster/sandbox"
 )
 
 // retryPause paces the attempts of a pod that lacks a ConfigMap, a Secret or a claim.
@@ -26,6 +28,8 @@ type podRun struct {
 	logs    map[string]*containerLog
 	// volumes maps names to folders. It is complete before any container starts.
 	volumes map[string]string
+	// sandbox is set, under mu, before any container starts.
+	sandbox *sandbox.Pod
 
 	// kept ends when the pod is gone, wanted when it should stop, and spared when its grace is over.
 	kept, wanted, spared        context.Context
@@ -37,7 +41,7 @@ type podRun struct {
 
 	mu        sync.Mutex
 	version   int
-	states    map[string]corev1.ContainerState
+	states    map[string]containerState
 	ended     bool
 	overdue   bool
 	refusal   error
@@ -48,7 +52,7 @@ type podRun struct {
 func newPodRun(ctx context.Context, node *Node, pod *corev1.Pod, changed func()) *podRun {
 	r := &podRun{
 		node: node, pod: pod, dir: filepath.Join(node.dir.Path, string(pod.UID)), started: time.Now(), changed: changed,
-		logs: map[string]*containerLog{}, volumes: map[string]string{}, states: map[string]corev1.ContainerState{},
+		logs: map[string]*containerLog{}, volumes: map[string]string{}, states: map[string]containerState{},
 	}
 	for _, container := range r.containers() {
 		r.logs[container.Name] = newContainerLog(filepath.Join(r.dir, container.Name+".log"), func(line string) {
@@ -75,6 +79,9 @@ func (r *podRun) live() {
 	forget := context.AfterFunc(r.kept, func() { r.stop(minGrace, false) })
 	err := r.run()
 	forget()
+	if r.sandbox != nil {
+		r.sandbox.Close()
+	}
 	r.update(func() {
 		r.ended = true
 		if !errors.Is(err, context.Canceled) {
@@ -101,20 +108,46 @@ func (r *podRun) run() error {
 	case <-r.wanted.Done():
 		return r.wanted.Err()
 	}
-	if err := r.persist(r.containers()[0].Name, "ContainerCreating", r.prepareVolumes); err != nil {
+	if err := r.persist(r.containers()[0].Name, "ContainerCreating", r.prepare); err != nil {
 		return err
 	}
+	var stopSidecars []func()
+	defer func() {
+		// Native sidecars outlive the other containers, and stop last to first, within the pod's grace period.
+		r.stop(grace(r.pod.Spec.TerminationGracePeriodSeconds), false)
+		for _, stop := range slices.Backward(stopSidecars) {
+			stop()
+		}
+	}()
 	for _, container := range r.pod.Spec.InitContainers {
-		if !r.runContainer(container) {
+		if podlife.IsSidecar(container) {
+			stopSidecars = append(stopSidecars, r.startSidecar(container))
+		} else if !r.runContainer(r.wanted, container, func() {}) {
 			return nil
 		}
 	}
 	var running sync.WaitGroup
 	for _, container := range r.pod.Spec.Containers {
-		running.Go(func() { r.runContainer(container) })
+		running.Go(func() { r.runContainer(r.wanted, container, func() {}) })
 	}
 	running.Wait()
 	return nil
+}
+
+// prepare makes what the containers share.
+func (r *podRun) prepare(ctx context.Context) error {
+	if err := r.prepareVolumes(ctx); err != nil {
+		return err
+	}
+	spec := r.pod.Spec
+	shared, err := r.node.runner.NewPod(ctx, sandbox.PodOptions{
+		ShareProcesses: ptr.Deref(spec.ShareProcessNamespace, false),
+		Alone:          len(spec.Containers) == 1 && !slices.ContainsFunc(spec.InitContainers, podlife.IsSidecar),
+	})
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.sandbox = shared
+	return err
 }
 
 // persist repeats a step until it works or the pod is stopped, and meanwhile shows why a container waits.
@@ -129,10 +162,7 @@ func (r *podRun) persist(container, reason string, step func(context.Context) er
 			shown = err.Error()
 			r.setState(container, podlife.Waiting(reason, shown))
 		}
-		select {
-		case <-time.After(retryPause):
-		case <-r.wanted.Done():
-		}
+		sleep(r.wanted, retryPause)
 	}
 	return r.wanted.Err()
 }
@@ -155,7 +185,19 @@ func (r *podRun) stop(grace time.Duration, overdue bool) {
 }
 
 func (r *podRun) setState(container string, state corev1.ContainerState) {
-	r.update(func() { r.states[container] = state })
+	r.change(container, func(c *containerState) { c.state, c.started, c.ready = state, false, false })
+}
+
+// change updates the status if it makes a difference to a container.
+func (r *podRun) change(container string, change func(*containerState)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	next := r.states[container]
+	if change(&next); next != r.states[container] {
+		r.states[container] = next
+		r.version++
+		r.changed()
+	}
 }
 
 func (r *podRun) update(change func()) {

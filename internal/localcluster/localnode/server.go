@@ -62,7 +62,7 @@ func (n *Node) serveLogs(w http.ResponseWriter, request *http.Request) {
 	run := n.lookUp(pod.String())
 	switch {
 	case options.Previous:
-		http.Error(w, "the local node restarts no container, so there is no previous one", http.StatusBadRequest)
+		http.Error(w, "the local node keeps one log for all runs of a container", http.StatusBadRequest)
 	case run == nil || run.logs[container] == nil:
 		http.Error(w, fmt.Sprintf("container %q in pod %q is waiting to start", container, pod.Name), http.StatusBadRequest)
 	default:

@@ -9,14 +9,23 @@ import (
 	"sluice.dev/sluice/internal/localcluster/podlife"
 )
 
+// containerState is what the status says of a container.
+type containerState struct {
+	state, last    corev1.ContainerState
+	started, ready bool
+	restarts       int32
+}
+
 // fillStatus writes the run's state into a shallow copy of the pod's status, and returns that state's version.
 func (r *podRun) fillStatus(status *corev1.PodStatus) int {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	status.StartTime = &metav1.Time{Time: r.started}
-	status.HostIP, status.PodIP = loopback, loopback
-	status.InitContainerStatuses = podlife.Statuses(r.pod.Spec.InitContainers, r.stateOf)
-	status.ContainerStatuses = podlife.Statuses(r.pod.Spec.Containers, r.stateOf)
+	status.HostIP = loopback
+	if r.sandbox != nil {
+		status.PodIP = r.sandbox.IP
+	}
+	status.InitContainerStatuses, status.ContainerStatuses = r.statuses(r.pod.Spec.InitContainers), r.statuses(r.pod.Spec.Containers)
 	status.Phase = r.phase(status.ContainerStatuses)
 	switch {
 	case r.refusal != nil:
@@ -24,15 +33,22 @@ func (r *podRun) fillStatus(status *corev1.PodStatus) int {
 	case r.ended && r.overdue:
 		status.Reason, status.Message = podlife.ReasonDeadline, podlife.MessageDeadline
 	}
-	ready := !slices.ContainsFunc(status.ContainerStatuses, func(c corev1.ContainerStatus) bool { return !c.Ready })
-	status.Conditions = withCondition(status.Conditions, corev1.PodInitialized, succeeded(status.InitContainerStatuses))
-	status.Conditions = withCondition(status.Conditions, corev1.PodReady, ready)
+	podlife.SetConditions(&r.pod.Spec, status)
 	return r.version
 }
 
+func (r *podRun) statuses(containers []corev1.Container) []corev1.ContainerStatus {
+	statuses := podlife.Statuses(containers, r.stateOf)
+	for i := range statuses {
+		status, known := &statuses[i], r.states[statuses[i].Name]
+		status.Started, status.Ready, status.RestartCount, status.LastTerminationState = &known.started, known.ready, known.restarts, known.last
+	}
+	return statuses
+}
+
 func (r *podRun) stateOf(container string) corev1.ContainerState {
-	if state, ok := r.states[container]; ok {
-		return state
+	if known, ok := r.states[container]; ok {
+		return known.state
 	}
 	if len(r.pod.Spec.InitContainers) > 0 {
 		return podlife.Waiting("PodInitializing", "")
@@ -56,16 +72,4 @@ func succeeded(containers []corev1.ContainerStatus) bool {
 	return !slices.ContainsFunc(containers, func(c corev1.ContainerStatus) bool {
 		return c.State.Terminated == nil || c.State.Terminated.ExitCode != 0
 	})
-}
-
-// withCondition leaves the given list unchanged, since the informer's cache shares it.
-func withCondition(conditions []corev1.PodCondition, kind corev1.PodConditionType, holds bool) []corev1.PodCondition {
-	next := corev1.PodCondition{Type: kind, Status: corev1.ConditionFalse, LastTransitionTime: metav1.Now()}
-	if holds {
-		next.Status = corev1.ConditionTrue
-	}
-	if slices.ContainsFunc(conditions, func(c corev1.PodCondition) bool { return c.Type == kind && c.Status == next.Status }) {
-		return conditions
-	}
-	return append(slices.DeleteFunc(slices.Clone(conditions), func(c corev1.PodCondition) bool { return c.Type == kind }), next)
 }

@@ -18,8 +18,10 @@ func checkSupported(pod *corev1.Pod) error {
 	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
 		var field string
 		switch {
-		case container.RestartPolicy != nil:
-			field = "restartPolicy"
+		case len(container.RestartPolicyRules) > 0:
+			field = "restartPolicyRules"
+		case slices.ContainsFunc([]*corev1.Probe{container.StartupProbe, container.ReadinessProbe, container.LivenessProbe}, usesGRPC):
+			field = "grpc probes"
 		case container.Lifecycle != nil:
 			field = "lifecycle"
 		case len(container.VolumeDevices) > 0:
@@ -34,3 +36,5 @@ func checkSupported(pod *corev1.Pod) error {
 	}
 	return nil
 }
+
+func usesGRPC(probe *corev1.Probe) bool { return probe != nil && probe.GRPC != nil }

@@ -2,13 +2,22 @@
 
 package sandbox
 
-import "errors"
+import (
+	"context"
+	"errors"
+)
 
 var errNotLinux = errors.New("it needs Linux")
 
-func findBubblewrap(Options) (string, error) { return "", errNotLinux }
+type confinement struct{}
 
-func (r *Runner) startConfined(Command) (*Process, error) { return nil, errNotLinux }
+func newConfinement(Options, string) (*confinement, error) { return nil, errNotLinux }
+
+func (*confinement) prepare(context.Context, *Pod, PodOptions) error { return errNotLinux }
+
+func (*confinement) start(*Pod, Command) (*Process, error) { return nil, errNotLinux }
+
+func (*confinement) close() {}
 
 // Enter does nothing where there is no sandbox.
 func Enter() {}

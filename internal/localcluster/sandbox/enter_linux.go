@@ -2,8 +2,8 @@ package sandbox
 
 import (
 	"encoding/gob"
+	"errors"
 	"fmt"
-	"net"
 	"os"
 	"syscall"
 
@@ -22,46 +22,41 @@ type order struct {
 	Args []string
 	Self bool
 	Env  map[string]string
-	// Listen is the address at which the sandbox's own network must lead to the API server.
-	Listen string
 }
 
-// Enter returns at once, unless this process was started inside a sandbox, where it becomes the command.
-// A program that uses a Runner calls it before anything else.
+// Enter returns at once, unless this process was started inside a sandbox, where it becomes the command,
+// or as a router. A program that uses a Runner calls it before anything else.
 func Enter() {
+	if os.Args[0] == routerName {
+		_ = serveNetwork() // Its askers learn of a failure from their closed sockets.
+		syscall.Exit(0)
+	}
 	if os.Args[0] != entryPath {
 		return
 	}
 	syscall.CloseOnExec(controlFD)
 	control := os.NewFile(controlFD, "control")
 	var o order
-	err := gob.NewDecoder(control).Decode(&o)
-	if err == nil {
-		err = announce(o.Listen)
-	}
-	if err != nil {
+	decodeErr := gob.NewDecoder(control).Decode(&o)
+	outcome, err := announce()
+	if err = errors.Join(decodeErr, err); err != nil {
 		fmt.Fprintln(os.Stderr, "entering the sandbox:", err)
 	} else {
-		fmt.Fprint(control, become(o))
+		err = become(o)
 	}
+	fmt.Fprint(outcome, err)
 	syscall.Exit(128)
 }
 
-// announce sends one byte, to which the kernel adds this process's ID, and with it a listener on address.
-func announce(address string) error {
-	if address == "" {
-		return unix.Sendmsg(controlFD, []byte{0}, nil, nil, 0)
-	}
-	listener, err := net.Listen("tcp", address)
+// announce sends one byte, to which the kernel adds this process's ID, and with it a pipe. The pipe closes when the
+// command starts, or else says why it did not. The control socket cannot, since nsenter keeps it open.
+func announce() (*os.File, error) {
+	theirs, ours, err := os.Pipe()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	file, err := listener.(*net.TCPListener).File()
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	return unix.Sendmsg(controlFD, []byte{0}, unix.UnixRights(int(file.Fd())), nil, 0)
+	defer theirs.Close()
+	return ours, unix.Sendmsg(controlFD, []byte{0}, unix.UnixRights(int(theirs.Fd())), nil, 0)
 }
 
 // become returns only if the command could not be started.

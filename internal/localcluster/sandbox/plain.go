@@ -31,7 +31,12 @@ func (r *Runner) startPlain(command Command) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Process{outer: process, terminate: func() { process.Signal(syscall.SIGTERM) }, release: func() {}}, nil
+	return &Process{
+		outer: process, terminate: func() { process.Signal(syscall.SIGTERM) },
+		startBeside: func(args []string) (*Process, error) {
+			return r.startPlain(Command{Args: args, Env: command.Env, Dir: command.Dir, Mounts: command.Mounts, Scratch: command.Scratch})
+		},
+	}, nil
 }
 
 // plainDir returns the working directory. One that the host lacks is made in the scratch folder.

@@ -7,11 +7,8 @@ import (
 	"sync"
 )
 
-// relay joins each connection that a sandbox makes to its listener, which may be nil, with one to target.
+// relay joins each connection that a pod makes to its listener with one to target.
 func relay(listener net.Listener, target string) (stop func()) {
-	if listener == nil {
-		return func() {}
-	}
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() {

@@ -3,6 +3,7 @@
 package sandbox
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -54,12 +55,12 @@ type Options struct {
 type Runner struct {
 	options Options
 	self    string
-	// bubblewrap is its path, or else whyPlain says why it is not used.
-	bubblewrap string
-	whyPlain   error
+	// confinement is nil if whyPlain says why bubblewrap is not used.
+	confinement *confinement
+	whyPlain    error
 }
 
-// New finds out whether bubblewrap works here.
+// New finds out whether bubblewrap works here. The caller closes the result.
 func New(options Options) (*Runner, error) {
 	self, err := os.Executable()
 	if err != nil {
@@ -67,7 +68,7 @@ func New(options Options) (*Runner, error) {
 	}
 	r := &Runner{options: options, self: self, whyPlain: errors.New("it was turned off")}
 	if !options.Plain {
-		r.bubblewrap, r.whyPlain = findBubblewrap(options)
+		r.confinement, r.whyPlain = newConfinement(options, self)
 	}
 	return r, nil
 }
@@ -87,19 +88,30 @@ func (r *Runner) Environment(scratch string) map[string]string {
 	return env
 }
 
-// Start starts a command. An error means that it did not run.
-func (r *Runner) Start(command Command) (*Process, error) {
-	if r.whyPlain != nil {
-		return r.startPlain(command)
+// Close ends what the pods shared. They must have been closed.
+func (r *Runner) Close() {
+	if r.whyPlain == nil {
+		r.confinement.close()
 	}
-	return r.startConfined(command)
 }
 
 // Process is a running command.
 type Process struct {
 	outer *tether.Process
-	// terminate sends SIGTERM to the command itself, and release frees what it needed.
-	terminate, release func()
+	// terminate sends SIGTERM to the command itself.
+	terminate func()
+	// startBeside starts a further command that sees what this one sees.
+	startBeside func(args []string) (*Process, error)
+}
+
+// Exec runs a further command in the container, and reports whether it succeeded before ctx ended.
+func (p *Process) Exec(ctx context.Context, args []string) bool {
+	other, err := p.startBeside(args)
+	if err != nil {
+		return false
+	}
+	defer context.AfterFunc(ctx, other.Kill)()
+	return other.Wait() == 0
 }
 
 // Terminate asks the command to stop.
@@ -108,9 +120,8 @@ func (p *Process) Terminate() { p.terminate() }
 // Kill ends the command and its children.
 func (p *Process) Kill() { p.outer.Signal(os.Kill) }
 
-// Wait returns the exit code, which is 128 plus the signal's number if one ended the command. Call it once.
+// Wait returns the exit code, which is 128 plus the signal's number if one ended the command.
 func (p *Process) Wait() int32 {
-	defer p.release()
 	exit, failed := errors.AsType[*exec.ExitError](p.outer.Wait())
 	if !failed {
 		return 0

@@ -128,10 +128,11 @@ func (n *Node) advance(ctx context.Context, key string, pod *corev1.Pod, r *run)
 	}
 	deadline, hasDeadline := podlife.Deadline(pod, r.started)
 	overdue := hasDeadline && due(deadline)
-	shown := n.options.ShowRunning || r.outcome.Hold || r.outcome.HoldStop || r.outcome.StopAfter > 0 || r.outcome.Pending != ""
+	shown := n.options.ShowRunning || r.outcome.Hold || r.outcome.HoldStop || r.outcome.StopAfter > 0 || r.outcome.Pending != "" || r.outcome.Linger
+	onlySidecarsRun := mainEnded(pod) && len(pod.Spec.Containers) == 1
 
 	switch {
-	case overdue || pod.DeletionTimestamp != nil:
+	case overdue || pod.DeletionTimestamp != nil || onlySidecarsRun:
 		if r.stopping.IsZero() {
 			r.stopping = time.Now()
 		}
@@ -142,7 +143,7 @@ func (n *Node) advance(ctx context.Context, key string, pod *corev1.Pod, r *run)
 		return podlife.Bind(ctx, n.client.Kube, pod, Name)
 	case shown && pod.Status.StartTime == nil:
 		return n.show(ctx, pod, r)
-	case !r.outcome.Hold && r.outcome.Pending == "" && due(r.started.Add(r.outcome.After)):
+	case !r.outcome.Hold && r.outcome.Pending == "" && !mainEnded(pod) && due(r.started.Add(r.outcome.After)):
 		return n.end(ctx, pod, r.started, r.outcome)
 	}
 	return nil

@@ -65,6 +65,23 @@ func TestNode(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, podlife.ReasonDeadline, clustertest.WaitFor(t, "the end", pods, name, podlife.Ended).Status.Reason)
 	})
+	t.Run("a lingering container outlives main until the pod is stopped", func(t *testing.T) {
+		name := create(t, map[string]string{"linger": "true"}, "proxy")
+		pod := clustertest.WaitFor(t, "main's end", pods, name, func(pod *corev1.Pod) bool { return podlife.StateOf(pod, "main").Terminated != nil })
+		assert.True(t, running(pod))
+		_, err := pods.Patch(ctx, name, types.MergePatchType, []byte(`{"spec":{"activeDeadlineSeconds":1}}`), metav1.PatchOptions{})
+		require.NoError(t, err)
+		pod = clustertest.WaitFor(t, "the end", pods, name, podlife.Ended)
+		assert.Equal(t, []int32{0, 143}, []int32{podlife.StateOf(pod, "main").Terminated.ExitCode, podlife.StateOf(pod, "proxy").Terminated.ExitCode})
+	})
+	t.Run("a pod is ready when it is told to be", func(t *testing.T) {
+		name := create(t, map[string]string{"hold": "true", "unready": "true"})
+		pod := clustertest.WaitFor(t, "the start", pods, name, running)
+		assert.False(t, podlife.Ready(pod))
+		assert.NotEmpty(t, pod.Status.PodIP)
+		require.NoError(t, node.SetReady(ctx, namespace, name, true))
+		clustertest.WaitFor(t, "readiness", pods, name, podlife.Ready)
+	})
 	t.Run("a deleted pod stays until it has stopped", func(t *testing.T) {
 		name := create(t, map[string]string{"hold": "true", "hold-stop": "true"})
 		clustertest.WaitFor(t, "the start", pods, name, running)

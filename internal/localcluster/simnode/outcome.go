@@ -18,6 +18,11 @@ type Outcome struct {
 	Hold bool
 	// Pending keeps the pod from starting, with this reason for its containers, such as ImagePullBackOff.
 	Pending string
+	// Unready fails the readiness probes of a running pod, until SetReady.
+	Unready bool
+	// Linger keeps the other containers running when main ends: ordinary ones until the pod is stopped, and native
+	// sidecars for as long as StopAfter or HoldStop say. Without it they all end together.
+	Linger bool
 
 	// StopAfter is how long the pod takes to stop once it is deleted or past its deadline.
 	StopAfter time.Duration
@@ -28,6 +33,10 @@ type Outcome struct {
 	ExitCode int32
 	// Reason and Message are the main container's, such as OOMKilled.
 	Reason, Message string
+	// OthersExitCode is that of the other ordinary containers. Native sidecars end with 143.
+	OthersExitCode int32
+	// Disruption is the reason of a DisruptionTarget condition, such as TerminationByKubelet.
+	Disruption string
 	// PodReason and PodMessage are the pod's, such as Evicted. A PodReason fails the pod.
 	PodReason, PodMessage string
 
@@ -40,8 +49,8 @@ type Outcome struct {
 const AnnotationPrefix = "sim.sluice.dev/"
 
 // Annotated reads an outcome from a pod's annotations, which a template sets under its metadata.
-// After AnnotationPrefix come: after, hold, pending, stop-after, hold-stop, exit-code, reason, message,
-// pod-reason, pod-message, result and parameter.NAME. A bad annotation fails the pod and says why.
+// After AnnotationPrefix come: after, hold, pending, unready, linger, stop-after, hold-stop, exit-code, reason,
+// message, disruption, pod-reason, pod-message, result and parameter.NAME. A bad annotation fails the pod and says why.
 func Annotated(pod *corev1.Pod) Outcome {
 	var outcome Outcome
 	for key, value := range pod.Annotations {
@@ -62,6 +71,12 @@ func (o *Outcome) set(field, value string) (err error) {
 		o.Hold, err = strconv.ParseBool(value)
 	case "pending":
 		o.Pending = value
+	case "unready":
+		o.Unready, err = strconv.ParseBool(value)
+	case "linger":
+		o.Linger, err = strconv.ParseBool(value)
+	case "disruption":
+		o.Disruption = value
 	case "stop-after":
 		o.StopAfter, err = time.ParseDuration(value)
 	case "hold-stop":

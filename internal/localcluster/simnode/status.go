@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"hash/crc32"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,8 +19,23 @@ import (
 
 const exitCodeSIGTERM = 143
 
-// End ends a pod now, whatever its script said, and returns once that is stored.
+// End ends a pod now, whatever its script said, and returns once that is stored. With Outcome.Linger it ends only
+// the main container. If that has ended before, it keeps its exit code.
 func (n *Node) End(ctx context.Context, namespace, name string, outcome Outcome) error {
+	return n.change(ctx, namespace, name, func(pod *corev1.Pod) error {
+		return n.end(ctx, pod, cmp.Or(pod.Status.StartTime, &pod.CreationTimestamp).Time, outcome)
+	})
+}
+
+// SetReady passes or fails the readiness probes of a pod's running containers.
+func (n *Node) SetReady(ctx context.Context, namespace, name string, ready bool) error {
+	return n.change(ctx, namespace, name, func(pod *corev1.Pod) error {
+		setReady(pod, ready)
+		return n.write(ctx, pod)
+	})
+}
+
+func (n *Node) change(ctx context.Context, namespace, name string, write func(*corev1.Pod) error) error {
 	return retry.RetryOnConflict(wait.Backoff{Steps: 20}, func() error {
 		pod, err := n.client.Kube.CoreV1().Pods(namespace).Get(ctx, name, metav1.GetOptions{})
 		if err != nil {
@@ -27,7 +44,7 @@ func (n *Node) End(ctx context.Context, namespace, name string, outcome Outcome)
 		if podlife.Ended(pod) {
 			return fmt.Errorf("pod %s/%s has already %s", namespace, name, pod.Status.Phase)
 		}
-		return n.end(ctx, pod, cmp.Or(pod.Status.StartTime, &pod.CreationTimestamp).Time, outcome)
+		return write(pod)
 	})
 }
 
@@ -37,12 +54,27 @@ func (n *Node) show(ctx context.Context, pod *corev1.Pod, r *run) error {
 	if r.outcome.Pending != "" {
 		phase, state = corev1.PodPending, podlife.Waiting(r.outcome.Pending, r.outcome.Message)
 	}
-	return n.write(ctx, withStatus(pod, phase, r.started, state, state))
+	pod = withStatus(pod, phase, r.started, states{main: state, others: state, sidecars: podlife.Running(r.started)})
+	// The address is the pod's own, but nothing answers there.
+	sum := crc32.ChecksumIEEE([]byte(pod.UID))
+	pod.Status.PodIP = fmt.Sprintf("10.%d.%d.%d", byte(sum>>16), byte(sum>>8), byte(sum))
+	setReady(pod, !r.outcome.Unready)
+	return n.write(ctx, pod)
 }
 
-// stop ends a pod that is deleted or overdue.
+func setReady(pod *corev1.Pod, ready bool) {
+	for i, status := range pod.Status.ContainerStatuses {
+		pod.Status.ContainerStatuses[i].Ready = ready && status.State.Running != nil
+	}
+	podlife.SetConditions(&pod.Spec, &pod.Status)
+}
+
+// stop ends a pod that is deleted or overdue, or in which only native sidecars are left.
 func (n *Node) stop(ctx context.Context, pod *corev1.Pod, r *run, overdue bool) error {
-	outcome := Outcome{ExitCode: exitCodeSIGTERM}
+	outcome := Outcome{ExitCode: exitCodeSIGTERM, OthersExitCode: exitCodeSIGTERM}
+	if !mainEnded(pod) && !r.outcome.Linger {
+		outcome.OthersExitCode = 0 // They end with main, as Argo's wait container does.
+	}
 	if overdue {
 		outcome.PodReason, outcome.PodMessage = podlife.ReasonDeadline, podlife.MessageDeadline
 	}
@@ -50,16 +82,36 @@ func (n *Node) stop(ctx context.Context, pod *corev1.Pod, r *run, overdue bool) 
 }
 
 func (n *Node) end(ctx context.Context, pod *corev1.Pod, started time.Time, outcome Outcome) error {
-	if err := n.report(ctx, pod, outcome); err != nil {
-		return err
+	next := states{
+		main:     podlife.StateOf(pod, mainOf(pod)),
+		others:   podlife.Exited(started, outcome.OthersExitCode, ""),
+		sidecars: podlife.Exited(started, exitCodeSIGTERM, ""),
 	}
+	if !mainEnded(pod) {
+		if err := n.report(ctx, pod, outcome); err != nil {
+			return err
+		}
+		next.main = podlife.Exited(started, outcome.ExitCode, outcome.Message)
+		next.main.Terminated.Reason = cmp.Or(outcome.Reason, next.main.Terminated.Reason)
+	}
+	hasOthers := len(pod.Spec.Containers) > 1
 	phase := corev1.PodSucceeded
-	if outcome.ExitCode != 0 || outcome.PodReason != "" {
+	switch {
+	case outcome.Linger && (hasOthers || slices.ContainsFunc(pod.Spec.InitContainers, podlife.IsSidecar)):
+		phase, next.others, next.sidecars = corev1.PodRunning, podlife.Running(started), podlife.Running(started)
+	case next.main.Terminated.ExitCode != 0 || hasOthers && outcome.OthersExitCode != 0 || outcome.PodReason != "":
 		phase = corev1.PodFailed
 	}
-	main := podlife.Exited(started, outcome.ExitCode, outcome.Message)
-	main.Terminated.Reason = cmp.Or(outcome.Reason, main.Terminated.Reason)
-	pod = withStatus(pod, phase, started, main, podlife.Exited(started, 0, ""))
+	pod = withStatus(pod, phase, started, next)
+	if pod.Spec.NodeName != "" {
+		podlife.SetConditions(&pod.Spec, &pod.Status)
+	}
+	if outcome.Disruption != "" {
+		podlife.SetCondition(&pod.Status, corev1.DisruptionTarget, true, outcome.Disruption)
+	}
+	if phase == corev1.PodRunning {
+		return n.write(ctx, pod)
+	}
 	pod.Status.Reason, pod.Status.Message = outcome.PodReason, outcome.PodMessage
 
 	sent := time.Now()
@@ -72,20 +124,35 @@ func (n *Node) end(ctx context.Context, pod *corev1.Pod, started time.Time, outc
 	return nil
 }
 
-// withStatus returns a copy of a pod whose init containers have succeeded.
-func withStatus(pod *corev1.Pod, phase corev1.PodPhase, started time.Time, main, others corev1.ContainerState) *corev1.Pod {
+// states are those of the main container, of the other ordinary ones, and of the native sidecars.
+type states struct{ main, others, sidecars corev1.ContainerState }
+
+func mainOf(pod *corev1.Pod) string {
+	if len(pod.Spec.Containers) == 1 {
+		return pod.Spec.Containers[0].Name
+	}
+	return v1alpha1.MainContainerName
+}
+
+func mainEnded(pod *corev1.Pod) bool { return podlife.StateOf(pod, mainOf(pod)).Terminated != nil }
+
+// withStatus returns a copy of a pod whose ordinary init containers have succeeded.
+func withStatus(pod *corev1.Pod, phase corev1.PodPhase, started time.Time, s states) *corev1.Pod {
 	next := *pod
 	next.ManagedFields = nil // The API server keeps the stored ones.
 	next.Status.Phase = phase
 	next.Status.StartTime = &metav1.Time{Time: started}
-	next.Status.InitContainerStatuses = podlife.Statuses(pod.Spec.InitContainers, func(string) corev1.ContainerState {
+	next.Status.InitContainerStatuses = podlife.Statuses(pod.Spec.InitContainers, func(name string) corev1.ContainerState {
+		if slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == name && podlife.IsSidecar(c) }) {
+			return s.sidecars
+		}
 		return podlife.Exited(started, 0, "")
 	})
 	next.Status.ContainerStatuses = podlife.Statuses(pod.Spec.Containers, func(name string) corev1.ContainerState {
-		if name == v1alpha1.MainContainerName || len(pod.Spec.Containers) == 1 {
-			return main
+		if name == mainOf(pod) {
+			return s.main
 		}
-		return others
+		return s.others
 	})
 	return &next
 }
