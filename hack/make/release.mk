@@ -3,7 +3,7 @@ VERSION ?= dev
 REGISTRY ?=
 ARCHES ?= amd64 arm64
 
-RELEASE_FLAGS = -trimpath -buildvcs=false -tags timetzdata \
+RELEASE_FLAGS = -trimpath -buildvcs=false \
 	-ldflags '-s -w -buildid= -X sluice.dev/sluice/internal/version.release=$(VERSION)'
 RELEASE = $(GO) run ./hack/release -version '$(VERSION)'
 RELEASE_DIRS = $(ARCHES:%=out/linux_%)
