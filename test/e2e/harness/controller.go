@@ -25,7 +25,8 @@ import (
 	"sluice.dev/sluice/internal/localcluster/tether"
 )
 
-// Controller is a workflow-controller process that can be stopped and started again.
+// Controller is a workflow-controller process that can be stopped and started again. Under OnKubelet it may be the
+// base's Deployment instead, which has only Start, ReplaceLeader and Instances.
 type Controller struct {
 	// Identity is its name in the lease. It stays the same over a restart, as a pod's name does.
 	Identity string
@@ -35,6 +36,7 @@ type Controller struct {
 	t         testing.TB
 	shared    bool
 	standby   bool
+	deployed  bool
 	binary    string
 	installed *installation
 	log       *processLog
@@ -44,11 +46,17 @@ type Controller struct {
 }
 
 func (s *suite) newController(ctx context.Context, installed *installation, options Options) (*Controller, error) {
+	if options.deployed {
+		return &Controller{
+			Identity: installed.shipped.Name, Args: slices.Concat(installed.args, options.Args), Env: options.Env,
+			deployed: true, installed: installed, log: newProcessLog(),
+		}, nil
+	}
 	binary, err := build("workflow-controller")
 	if err != nil {
 		return nil, err
 	}
-	config, err := s.client.ServiceAccountConfig(ctx, installed.own, installed.account)
+	config, err := s.client.ServiceAccountConfig(ctx, installed.own, installed.shipped.Spec.Template.Spec.ServiceAccountName)
 	if err != nil {
 		return nil, err
 	}
@@ -57,9 +65,6 @@ func (s *suite) newController(ctx context.Context, installed *installation, opti
 		return nil, err
 	}
 	args := []string{"--kubeconfig=" + kubeconfig, "--log-format=json", "--health-address=127.0.0.1:0", "--metrics-address=127.0.0.1:0"}
-	if image := os.Getenv("SLUICE_E2E_EXECUTOR_IMAGE"); image != "" {
-		args = append(args, "--executor-image="+image)
-	}
 	return &Controller{
 		Identity: "controller-" + rand.String(5), Args: slices.Concat(installed.args, args, options.Args), Env: options.Env,
 		binary: binary, installed: installed, log: newProcessLog(),
@@ -69,6 +74,11 @@ func (s *suite) newController(ctx context.Context, installed *installation, opti
 // Start starts the process and waits until it is ready. Unless it is a standby, it then runs workflows.
 func (c *Controller) Start() {
 	c.t.Helper()
+	if c.deployed {
+		c.mustBeOwn()
+		require.NoError(c.t, deployment{c.installed}.start(c.Args, c.Env))
+		return
+	}
 	c.Launch()
 	if !c.standby {
 		c.WaitLog("Running workflows")
@@ -268,6 +278,9 @@ func (c *Controller) awaitExit() error {
 }
 
 func (c *Controller) terminate() error {
+	if c.deployed {
+		return deployment{c.installed}.stop()
+	}
 	if c.process == nil {
 		return nil
 	}
@@ -290,6 +303,9 @@ func (c *Controller) faults() error {
 
 // tail returns the end of the log, less the routine lines that do not hold about.
 func (c *Controller) tail(about string) string {
+	if c.deployed {
+		return deployment{c.installed}.describe()
+	}
 	lines, _ := c.log.snapshot()
 	lines = slices.DeleteFunc(slices.Clone(lines), func(line string) bool {
 		return strings.Contains(line, `"namespace":"`) && !strings.Contains(line, about)

@@ -31,6 +31,9 @@ type Options struct {
 	Script func(*corev1.Pod) simnode.Outcome
 	// RealPods runs each pod's command.
 	RealPods bool
+
+	// deployed runs the controller as pods.
+	deployed bool
 }
 
 // Env is one test's part of the cluster. Its Client is the administrator's, and its methods fail the test on an error.
@@ -83,7 +86,7 @@ func Shared(t testing.TB) *Env {
 func (e *Env) Context() context.Context { return e.t.Context() }
 
 func (e *Env) useSharedController() {
-	shared, err := e.suite.sharedController()
+	shared, err := e.suite.sharedControllers[e.options.deployed]()
 	require.NoError(e.t, err)
 	view := *shared
 	view.t, view.shared = e.t, true
@@ -115,6 +118,11 @@ func (e *Env) newController(installed *installation) *Controller {
 	require.NoError(e.t, err)
 	controller.t = e.t
 	e.t.Cleanup(func() {
+		if controller.deployed {
+			e.reportOn(controller) // Its logs go with its pods.
+			assert.NoError(e.t, controller.terminate())
+			return
+		}
 		assert.NoError(e.t, controller.terminate())
 		assert.NoError(e.t, controller.faults())
 		e.reportOn(controller)

@@ -5,12 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"strings"
 	"sync"
 
+	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
@@ -38,9 +41,9 @@ const shippedManagedNamespace = "workflows"
 type installation struct {
 	client       *localcluster.Client
 	own, managed string
-	// args and account are those of the base's Deployment.
+	// shipped is the base's Deployment, and args are its controller's, for this installation's namespaces.
+	shipped appsv1.Deployment
 	args    []string
-	account string
 	// clusterScoped is what must be deleted to remove everything.
 	clusterScoped []*unstructured.Unstructured
 }
@@ -143,23 +146,34 @@ func (i *installation) relocate(object *unstructured.Unstructured) {
 			subject["namespace"] = i.namespaceFor(namespace)
 		}
 	}
+	if object.GetKind() == "FlowSchema" {
+		rules, _, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", "rules")
+		for _, rule := range rules.([]any) {
+			for _, subject := range rule.(map[string]any)["subjects"].([]any) {
+				subject.(map[string]any)["serviceAccount"].(map[string]any)["namespace"] = i.own
+			}
+		}
+	}
 }
 
 func (i *installation) clusterRole(shipped string) string { return shipped + "-" + i.own }
 
-// takeOver notes how a Deployment would run the controller, and scales it to zero: the harness runs it instead.
+// takeOver notes how a Deployment would run the controller, and scales it to zero: the harness starts it.
 func (i *installation) takeOver(deployment *unstructured.Unstructured) error {
-	pod, _, _ := unstructured.NestedMap(deployment.Object, "spec", "template", "spec")
-	containers, _ := pod["containers"].([]any)
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(deployment.Object, &i.shipped); err != nil {
+		return err
+	}
+	containers := i.shipped.Spec.Template.Spec.Containers
 	if len(containers) != 1 {
 		return fmt.Errorf("the Deployment has %d containers, not one", len(containers))
 	}
-	i.account, _ = pod["serviceAccountName"].(string)
-	args, _, err := unstructured.NestedStringSlice(containers[0].(map[string]any), "args")
-	for _, arg := range args {
+	for _, arg := range containers[0].Args {
 		i.args = append(i.args, strings.Replace(arg, "--managed-namespace="+shippedManagedNamespace, "--managed-namespace="+i.managed, 1))
 	}
-	return errors.Join(err, unstructured.SetNestedField(deployment.Object, int64(0), "spec", "replicas"))
+	if image := os.Getenv(executorImageVariable); image != "" {
+		i.args = append(i.args, "--executor-image="+image)
+	}
+	return unstructured.SetNestedField(deployment.Object, int64(0), "spec", "replicas")
 }
 
 // remove deletes the installation's namespaces and cluster-wide roles.

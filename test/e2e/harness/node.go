@@ -61,6 +61,13 @@ func (e *Env) EndPodWith(name string, outcome simnode.Outcome) {
 	require.NoError(e.t, e.node.End(e.Context(), e.Namespace, name, outcome))
 }
 
+// SetReady passes or fails the readiness probes of a simulated pod.
+func (e *Env) SetReady(name string, ready bool) {
+	e.t.Helper()
+	require.NotNil(e.t, e.node, "this test's pods are real")
+	require.NoError(e.t, e.node.SetReady(e.Context(), e.Namespace, name, ready))
+}
+
 // Logs returns what the main container of a real pod has printed.
 func (e *Env) Logs(pod string) string {
 	e.t.Helper()

@@ -31,7 +31,8 @@ type suite struct {
 	kubeconfig string
 	dir        string
 
-	sharedController func() (*Controller, error)
+	// sharedControllers has a process under false, and a Deployment under true.
+	sharedControllers map[bool]func() (*Controller, error)
 }
 
 var (
@@ -69,7 +70,10 @@ func startSuite() (*suite, error) {
 	}
 	atExit(dir.Remove)
 	s := &suite{dir: dir.Path, kubeconfig: os.Getenv(KubeconfigVariable)}
-	s.sharedController = sync.OnceValues(s.startSharedController)
+	s.sharedControllers = map[bool]func() (*Controller, error){}
+	for _, deployed := range []bool{false, true} {
+		s.sharedControllers[deployed] = sync.OnceValues(func() (*Controller, error) { return s.startSharedController(deployed) })
+	}
 	if s.kubeconfig != "" {
 		return s, s.connect()
 	}
@@ -107,7 +111,7 @@ func (s *suite) connect() error {
 
 // startSharedController starts a cluster-wide controller. Its instance ID keeps it off the workflows of
 // tests that have a controller of their own.
-func (s *suite) startSharedController() (*Controller, error) {
+func (s *suite) startSharedController(deployed bool) (*Controller, error) {
 	ctx, namespace := context.Background(), "e2e-shared-"+rand.String(6)
 	installed, err := s.install(ctx, ClusterWide, namespace, namespace)
 	atExit(installed.remove)
@@ -117,9 +121,12 @@ func (s *suite) startSharedController() (*Controller, error) {
 	if _, err := s.client.ApplyObject(ctx, namespace, configObject(map[string]string{"instanceID": namespace})); err != nil {
 		return nil, err
 	}
-	controller, err := s.newController(ctx, installed, Options{})
+	controller, err := s.newController(ctx, installed, Options{deployed: deployed})
 	if err != nil {
 		return nil, err
+	}
+	if deployed {
+		return controller, deployment{installed}.start(controller.Args, nil)
 	}
 	if err := controller.spawn(); err != nil {
 		return nil, err

@@ -72,6 +72,28 @@ func (e *Env) WaitPodOf(workflow string) *corev1.Pod {
 		func(pods []*corev1.Pod) bool { return len(running(pods)) > 0 }))[0]
 }
 
+// WaitPod returns a pod once done accepts it.
+func (e *Env) WaitPod(name, what string, done func(*corev1.Pod) bool) *corev1.Pod {
+	e.t.Helper()
+	return clustertest.WaitFor(e.t, fmt.Sprintf("pod %s: %s", name, what), e.Pods(), name, done)
+}
+
+// WaitNode returns a workflow's node that has a display name, once it is in a phase or has ended in another,
+// which fails the test.
+func (e *Env) WaitNode(workflow, displayName string, phase v1alpha1.NodePhase) *v1alpha1.NodeStatus {
+	e.t.Helper()
+	node := e.Node(e.WaitWorkflow(workflow, fmt.Sprintf("node %s in phase %s", displayName, phase), func(w *v1alpha1.Workflow) bool {
+		for _, node := range w.Status.Nodes {
+			if node.DisplayName == displayName && (node.Phase == phase || node.Phase.Finished()) {
+				return true
+			}
+		}
+		return w.Status.Phase.Completed()
+	}), displayName)
+	require.Equal(e.t, phase, node.Phase, "node %s: %s", displayName, node.Message)
+	return node
+}
+
 // WaitEvent returns an Event of a namespace that has the reason and whose message holds the text.
 func (e *Env) WaitEvent(namespace, reason, text string) *corev1.Event {
 	e.t.Helper()
