@@ -86,14 +86,6 @@ func (b *budget) use(value any) error {
 	return nil
 }
 
-// weighed pays for one use of a value, and passes it on.
-func (b *budget) weighed(values ...any) any {
-	if err := b.use(values[0]); err != nil {
-		panic(err) // This signature is the quickest to call, and the virtual machine recovers.
-	}
-	return values[0]
-}
-
 // weigh returns the size that a value has when written out, so a part that is shared counts each time.
 // It stops soon after maxValueWeight, which is also the answer for a cycle.
 func weigh(value any, depth int) int {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/compiler"
+	"github.com/expr-lang/expr/conf"
 	"github.com/expr-lang/expr/parser"
 	"github.com/expr-lang/expr/vm"
 
@@ -21,6 +22,14 @@ const (
 	// beforeSort is a function that pays for sorting a list, and passes it on.
 	beforeSort = "a sort"
 )
+
+// hooks take the evaluation first, which is the program's environment. The virtual machine calls functions of
+// this form without reflection.
+var hooks = conf.FunctionsTable{
+	hookVariable: {Name: hookVariable, Func: func(in ...any) (any, error) { return in[0].(*evaluation).variable(in[1].(bool), in[2:]...) }},
+	hookCall:     {Name: hookCall, Func: func(in ...any) (any, error) { return in[0].(*evaluation).call(in[1].(string), in[2:]...) }},
+	hookWeigh:    {Name: hookWeigh, Func: func(in ...any) (any, error) { return in[1], in[0].(*evaluation).use(in[1]) }},
+}
 
 // programs is sized in bytes of source. A program takes up to some hundred times as much.
 var programs = cache[*compiled]{limit: 128 << 10}
@@ -47,7 +56,7 @@ func compile(source string) (*compiled, error) {
 	if r.err != nil {
 		return nil, expressionError(source, r.err)
 	}
-	program, err := compiler.Compile(tree, nil)
+	program, err := compiler.Compile(tree, &conf.Config{ShortCircuit: true, Functions: hooks})
 	if err != nil {
 		return nil, expressionError(source, err)
 	}
@@ -81,7 +90,7 @@ type rewritten struct {
 }
 
 func hook(name string, arguments ...ast.Node) ast.Node {
-	return &ast.CallNode{Callee: &ast.IdentifierNode{Value: name}, Arguments: arguments}
+	return &ast.CallNode{Callee: &ast.IdentifierNode{Value: name}, Arguments: append([]ast.Node{&ast.IdentifierNode{Value: "$env"}}, arguments...)}
 }
 
 func (r *rewriter) weighed(node ast.Node, optional bool) ast.Node {

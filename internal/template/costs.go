@@ -46,8 +46,10 @@ var costs = func() map[string]func(arguments) float64 {
 	add("sprig.splitList", func(a arguments) float64 { return occurrences(a.text(1), a.text(0)) * 2 * elementCost })
 	add("sprig.split", func(a arguments) float64 { return occurrences(a.text(1), a.text(0)) * callCost })
 	add("sprig.splitn", func(a arguments) float64 { return occurrences(a.text(2), a.text(0)) * callCost })
-	add("sort median sprig.sortAlpha", func(a arguments) float64 { return a.length(0) * callCost })
+	add("sort median sprig.sortAlpha", func(a arguments) float64 { return a.length(0) * 2 * callCost })
 	all[beforeSort] = all["sort"]
+	add("sprig.snakecase sprig.kebabcase sprig.camelcase sprig.swapcase sprig.title sprig.untitle sprig.shuffle",
+		func(a arguments) float64 { return a.length(0) * 4 * sprigCost })
 	add("toJSON string", func(a arguments) float64 { return float64(weigh(a.at(0), 0)) * 8 })
 	add("toJson", func(a arguments) float64 { return float64(weigh(a.at(0), 0)) * 4 })
 	add("date timezone sprig.dateInZone sprig.date_in_zone sprig.htmlDateInZone", // These may read a time zone's file.

@@ -65,7 +65,6 @@ type evaluation struct {
 	budget
 
 	scope Scope
-	hooks map[string]any
 	// programs and documents are those that this call has paid for.
 	programs  map[string]*compiled
 	documents map[string]any
@@ -84,8 +83,7 @@ func (e *evaluation) finish() {
 
 // program pays for compiling an expression once in a call, whether or not it is cached, and for one run.
 func (e *evaluation) program(source string) (*compiled, error) {
-	if e.hooks == nil {
-		e.hooks = map[string]any{hookVariable: e.variable, hookCall: e.call, hookWeigh: e.weighed}
+	if e.programs == nil {
 		e.programs = map[string]*compiled{}
 	}
 	if program := e.programs[source]; program != nil {
@@ -108,7 +106,7 @@ func (e *evaluation) run(source string, strict bool) (any, error) {
 		return nil, err
 	}
 	e.strict, e.unresolved = strict, nil
-	value, err := vm.Run(compiled.program, e.hooks)
+	value, err := vm.Run(compiled.program, e)
 	switch {
 	case err == nil && value != nil:
 		return value, nil

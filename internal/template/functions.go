@@ -120,7 +120,7 @@ func convertArguments(function reflect.Type, arguments []any) ([]reflect.Value, 
 		return nil, fmt.Errorf("takes %d arguments, not %d", fixed, len(arguments))
 	}
 	if len(arguments) > mostArguments {
-		return nil, fmt.Errorf("takes at most %d arguments", mostArguments)
+		return nil, fmt.Errorf("has %d arguments, over the limit of %d", len(arguments), mostArguments)
 	}
 	in := make([]reflect.Value, len(arguments))
 	for i, argument := range arguments {

@@ -13,6 +13,10 @@ import (
 var documents = cache[any]{limit: maxValueWeight}
 
 func (e *evaluation) queryJSON(text, path string) (any, error) {
+	const longestPath = 1024
+	if len(path) > longestPath {
+		return nil, fmt.Errorf("the path has %d bytes, over the limit of %d", len(path), longestPath)
+	}
 	document, err := e.document(text)
 	if err != nil {
 		return nil, err
@@ -72,10 +76,6 @@ func copyJSON(value any) any {
 // queryCost allows for the parts of a JSONPath that visit a value more than once: descents, unions, and
 // filters that go back to the root or match a pattern.
 func queryCost(document, path string) float64 {
-	const longestPath = 1024
-	if len(path) > longestPath {
-		return math.Inf(1)
-	}
 	cost := float64(4096 + len(path)*(256+len(path)))
 	if !strings.ContainsAny(path, "*,:(") && !strings.Contains(path, "..") {
 		return cost // It goes straight to one value.

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/expr-lang/expr"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
@@ -39,6 +40,7 @@ func TestString(t *testing.T) {
 		"<{{inputs.parameters.awkward}}>":           "<" + awkward + ">",
 		"{{=inputs.parameters.awkward}}":            awkward,
 		"{{.Values.x}} {{ foo }} {{item}} {{":       "{{.Values.x}} {{ foo }} x {{",
+		"{{=$env}}":                                 "{{=$env}}",
 		"{{=<% %>=}}":                               "{{=<% %>=}}",
 		"{{= foo + 1}}":                             "{{= foo + 1}}",
 		"{{{item}}} {{ a {{item}} }}":               "{x} {{ a x }}",
@@ -83,6 +85,24 @@ func TestString(t *testing.T) {
 		if assert.NoError(t, err, text) {
 			assert.Equal(t, want, got, text)
 		}
+	}
+}
+
+// Compiling reroutes operators and built-ins through the budget, which must not change what they give.
+func TestExpressionsGiveWhatTheLibraryGives(t *testing.T) {
+	for _, expression := range []string{
+		`1..3`, `3..1`, `2 in 1..3`, `sort([3, 1, 2], "desc")`, `sortBy([{a: 2}, {a: 1}], .a, "asc")`, `median([1, 5, 2])`,
+		`split("a,b,c", ",", 2)`, `splitAfter("a,b", ",")`, `string([1, 2.5, nil])`, `string(nil)`, `toJSON({a: [1]})`,
+		`fromJSON('{"a": [1, null]}').a[0]`, `date("2026-01-02").Year()`, `date("02.01.2026", "02.01.2006", "Europe/Paris").Unix()`,
+		`date("2026-01-02T10:00:00Z").In(timezone("Asia/Tokyo")).Hour()`, `date("2026-01-02") + duration("36h")`,
+		`trim("xax", "x")`, `replace("aaa", "a", "b", 2)`, `join(["a", "b"], "-")`, `uniq([1, 1, 2])`, `repeat("ab", 2)`, `len("é")`,
+		`"abc" matches "^A|c$"`, `groupBy(1..4, string(# % 2))["0"]`, `7 / 2`, `2 ** 70`, `[1, 2, 3][-1]`, `nil ?? "a"`, `"" ?: "a"`,
+		`count(1..5, # > 2)`, `flatten([[1], [2]]) | reverse()`, `toBase64("a")`, `max([1, 2.5])`, `get({a: 1}, "b") ?? 0`,
+	} {
+		want, wantErr := expr.Eval(expression, nil)
+		got, err := Eval(expression, Map{})
+		assert.Equal(t, wantErr == nil, err == nil, "%s: %v, %v", expression, wantErr, err)
+		assert.Equal(t, want, got, expression)
 	}
 }
 

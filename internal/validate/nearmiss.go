@@ -19,7 +19,7 @@ var (
 
 	plainName = regexp.MustCompile(`^[A-Za-z][-\w./]*$`)
 	// brokenTag finds a variable that has fewer than two braces on one side.
-	brokenTag = regexp.MustCompile(`(\{+) *((?:inputs|workflow|steps|tasks)\.[-\w.]+) *(\}*)`)
+	brokenTag = regexp.MustCompile(`(\{+) *((?:inputs|workflow|steps|tasks)\.[-\w.]+) *(\}+|\{\{|)`)
 )
 
 // tagReview looks at the tags of one field.
@@ -101,6 +101,9 @@ func (r tagReview) foreignTag(name string, spaced bool) {
 
 func (r tagReview) braces(text string) {
 	for _, match := range brokenTag.FindAllStringSubmatch(text, maxProblems) {
+		if match[3] == "{{" { // The rest of the name is a tag of its own.
+			continue
+		}
 		if (len(match[1]) < 2 || len(match[3]) < 2) && len(match[1])+len(match[3]) > 1 && r.known(match[2]) {
 			r.warn(r.at, fmt.Sprintf("%s lacks a brace, and stays as text", clip(match[0])), "did you mean {{"+clip(match[2])+"}}?")
 		}

@@ -20,11 +20,11 @@ const (
 
 // encoder writes parsed YAML as JSON, within one budget for the whole file.
 type encoder struct {
-	out    []byte
-	budget int
+	out          []byte
+	spent, limit int
 }
 
-func newEncoder(fileSize int) *encoder { return &encoder{budget: growthFactor*fileSize + growthBytes} }
+func newEncoder(fileSize int) *encoder { return &encoder{limit: growthFactor*fileSize + growthBytes} }
 
 func (e *encoder) document(root *yaml.Node) ([]byte, *Error) {
 	e.out = nil
@@ -33,11 +33,11 @@ func (e *encoder) document(root *yaml.Node) ([]byte, *Error) {
 }
 
 func (e *encoder) spend(node *yaml.Node, depth int) *Error {
-	if e.budget -= len(node.Value) + nodeCost; e.budget < 0 {
-		return &Error{Line: node.Line, Cause: "aliases expand to too much text"}
+	if e.spent += len(node.Value) + nodeCost; e.spent > e.limit {
+		return &Error{Line: node.Line, Cause: fmt.Sprintf("aliases expand to too much text: %d bytes or more, over the limit of %d", e.spent, e.limit)}
 	}
 	if depth > maxDepth {
-		return &Error{Line: node.Line, Cause: fmt.Sprintf("nested deeper than the limit of %d levels", maxDepth)}
+		return &Error{Line: node.Line, Cause: fmt.Sprintf("nested deeper than the limit of %d levels, to level %d or more", maxDepth, depth)}
 	}
 	return nil
 }
@@ -146,7 +146,7 @@ func (e *encoder) entries(node *yaml.Node, depth int) ([]entry, *Error) {
 			return nil, failure
 		}
 		for _, entry := range merged {
-			e.budget -= nodeCost
+			e.spent += nodeCost
 			if _, seen := lines[entry.key]; !seen {
 				lines[entry.key] = source.Line
 				entries = append(entries, entry)

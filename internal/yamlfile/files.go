@@ -2,6 +2,7 @@ package yamlfile
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -78,6 +79,9 @@ func ReadFile(path string) ([]Document, error) {
 			return nil, fileError(path, err)
 		}
 		defer file.Close()
+		if info, err := file.Stat(); err == nil && info.Size() > limits.FileBytes {
+			return nil, &Error{File: path, Cause: fmt.Sprintf("larger than the limit of %d MiB: %d bytes", limits.FileBytes>>20, info.Size())}
+		}
 		source = file
 	}
 	data, err := io.ReadAll(io.LimitReader(source, limits.FileBytes+1))

@@ -131,7 +131,7 @@ func newDocument(root *yaml.Node, encoded []byte) Document {
 
 func toUTF8(data []byte) ([]byte, *Error) {
 	if len(data) > limits.FileBytes {
-		return nil, &Error{Cause: fmt.Sprintf("larger than the limit of %d MiB", limits.FileBytes>>20)}
+		return nil, &Error{Cause: fmt.Sprintf("larger than the limit of %d MiB: %d bytes or more", limits.FileBytes>>20, len(data))}
 	}
 	text, _, err := transform.Bytes(transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator), data)
 	if err != nil || !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {

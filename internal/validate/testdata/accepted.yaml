@@ -53,7 +53,7 @@
     inputs: {parameters: [{name: which, default: greet}]}
     steps:
     - [{name: "run-{{inputs.parameters.which}}", templateRef: {name: lib, template: "{{inputs.parameters.which}}"}}]
-    - [{name: b, template: pod, when: "{{steps.run-greet.outputs.result}} == x"}]
+    - [{name: b, template: pod, when: "{{steps.run-greet.outputs.result}} == {{steps.run-{{inputs.parameters.which}}.status}}"}]
 - name: the image comes from templateDefaults
   spec: {templateDefaults: {container: {image: i}}}
   main: {container: {}}
