@@ -1,0 +1,56 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	corev1 "k8s.io/api/core/v1"
+
+	"sluice.dev/sluice/internal/localcluster/clustertest"
+	"sluice.dev/sluice/test/e2e/harness"
+)
+
+func TestMistypedLockLimitKeepsItsLastGoodValueAcrossARestart(t *testing.T) {
+	e := newLockEnv(t, harness.Options{Mode: harness.Namespaced})
+	e.SetLimit("limits", "db", 1)
+	e.submit(lockJob{own: lockDB}, "a")
+	e.SetLimit("limits", "db", 2)
+	e.Controller.WaitLog("A limit changed", "/limits")
+	e.waitSaved(`"db":"2"`)
+	e.SetConfigMap("limits", "Semaphore", map[string]string{"db": "1O"})
+	e.Controller.WaitLog("A limit cannot be read", "the last good value, 2, stays in force")
+
+	e.Controller.Kill()
+	e.Controller.Start()
+	e.submit(lockJob{own: lockDB}, "b", "c")
+	e.runs("a", "b")
+	e.finish("a")
+	e.runs("b", "c")
+}
+
+func TestLocksAreServedInTheOrderListed(t *testing.T) {
+	e := newLockEnv(t, harness.Options{Mode: harness.Namespaced})
+	e.SetLimit("limits", "db", 0)
+	names := []string{"e", "d", "c", "b", "a"}
+	e.submit(lockJob{own: lockDB}, names...)
+	// Rewriting the waiters in reverse leaves their resource versions in the wrong order.
+	for _, name := range []string{"a", "b", "c", "d", "e"} {
+		e.PatchWorkflow(name, `{"metadata": {"labels": {"touched": "yes"}}}`)
+	}
+	assert.Equal(t, names, lockQueue(readLockReport(t, e.Kubeconfig, e.Namespace, "db").Locks[0]))
+
+	e.Controller.Restart()
+	e.SetLimit("limits", "db", 1)
+	for _, name := range names {
+		e.runs(name)
+		e.finish(name)
+	}
+}
+
+// waitSaved waits until what the controller leaves for its successor holds the text.
+func (e lockEnv) waitSaved(text string) {
+	e.t.Helper()
+	clustertest.WaitFor(e.t, "saved "+text, e.Kube.CoreV1().ConfigMaps(e.ControllerNamespace), "workflow-controller-configmap-locks",
+		func(saved *corev1.ConfigMap) bool { return strings.Contains(saved.Data["state.json"], text) })
+}
