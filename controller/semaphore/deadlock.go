@@ -10,20 +10,19 @@ import (
 // maxNamedLocks keeps the report of a large deadlock readable.
 const maxNamedLocks = 10
 
-// jam is the holdings that can never end, and the slots that they take of each lock.
-type jam struct {
+// stuckHolders is the holdings that can never end, and the slots that they take of each lock.
+type stuckHolders struct {
 	holdings set[*request]
 	slots    map[*lock]int
 }
 
 // findDeadlocks marks the waiters inside a holding that no order of events can serve under today's limits.
-func (l *Ledger) findDeadlocks() {
-	nested := &l.nesting
-	if !nested.changed || len(nested.knots)+len(nested.dead) == 0 {
+func (ns *nesting) findDeadlocks() {
+	if !ns.changed || len(ns.contended)+len(ns.dead) == 0 {
 		return
 	}
-	nested.changed = false
-	stuck := findJam(nested.knots)
+	ns.changed = false
+	stuck := findStuck(ns.contended)
 	var dead set[*batch]
 	for k, slots := range stuck.slots {
 		if slots == 0 {
@@ -33,39 +32,39 @@ func (l *Ledger) findDeadlocks() {
 		for b := range k.inner {
 			if stuck.blocker(b) == k {
 				dead.add(b)
-				l.setDeadlock(b, names)
+				ns.setDeadlock(b, names)
 			}
 		}
 	}
-	for b := range nested.dead {
+	for b := range ns.dead {
 		if _, still := dead[b]; !still && b.head != nil {
-			l.setDeadlock(b, "")
+			ns.setDeadlock(b, "")
 		}
 	}
-	nested.dead = dead
+	ns.dead = dead
 }
 
-func (l *Ledger) setDeadlock(b *batch, names string) {
+func (ns *nesting) setDeadlock(b *batch, names string) {
 	if b.deadlock != names {
 		b.deadlock = names
-		l.wake(b.workflow)
+		ns.changes.wake(b.workflow)
 	}
 }
 
-// findJam supposes that every pinned holding lasts for ever, then lets go of those whose waiters could
+// findStuck supposes that every blocked holding lasts for ever, then lets go of those whose waiters could
 // all be served even so, until none is left to let go of.
-func findJam(knots set[*lock]) jam {
-	stuck := jam{slots: make(map[*lock]int, len(knots))}
-	for k := range knots {
-		stuck.slots[k] = k.pinned
-		for holding := range k.pins {
+func findStuck(contended set[*lock]) stuckHolders {
+	stuck := stuckHolders{slots: make(map[*lock]int, len(contended))}
+	for k := range contended {
+		stuck.slots[k] = k.blockedSlots
+		for holding := range k.blockedHolders {
 			stuck.holdings.add(holding)
 		}
 	}
 	for progress := true; progress; {
 		progress = false
 		for holding := range stuck.holdings {
-			if slices.ContainsFunc(holding.workflow.pins[holding], func(b *batch) bool { return stuck.blocker(b) != nil }) {
+			if slices.ContainsFunc(holding.workflow.nestedWaiters[holding], func(b *batch) bool { return stuck.blocker(b) != nil }) {
 				continue
 			}
 			progress = true
@@ -80,26 +79,26 @@ func findJam(knots set[*lock]) jam {
 	return stuck
 }
 
-// blocker returns the first lock of which the jam leaves a batch too little. A limit that is closed, broken or
-// too low by itself is another kind of wait, with a message of its own.
-func (j jam) blocker(b *batch) *lock {
+// blocker returns the first lock of which the stuck holders leave a batch too little. A limit that is
+// closed, broken or too low by itself is another kind of wait, with a message of its own.
+func (sh stuckHolders) blocker(b *batch) *lock {
 	var first *lock
 	for _, n := range b.needs {
 		k := n.lock
-		if n.weight <= k.slots() && j.slots[k]+n.weight > k.slots() && (first == nil || k.name < first.name) {
+		if n.weight <= k.slots() && sh.slots[k]+n.weight > k.slots() && (first == nil || k.name < first.name) {
 			first = k
 		}
 	}
 	return first
 }
 
-// describe names a jammed lock and those that its holders wait for in turn.
-func (j jam) describe(start *lock) string {
+// describe names a deadlocked lock and those that its holders wait for in turn.
+func (sh stuckHolders) describe(start *lock) string {
 	seen := set[Name]{start.name: {}}
 	for todo := []*lock{start}; len(todo) > 0; todo = todo[1:] {
-		for holding := range todo[0].pins {
-			for _, b := range holding.workflow.pins[holding] {
-				k := j.blocker(b)
+		for holding := range todo[0].blockedHolders {
+			for _, b := range holding.workflow.nestedWaiters[holding] {
+				k := sh.blocker(b)
 				if k == nil {
 					continue
 				}

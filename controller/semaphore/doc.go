@@ -6,19 +6,23 @@
 //
 // # Who goes next
 //
-// Waiters are served by priority, then by their workflow's age, then as they came. One that cannot be served
-// earmarks its slots, so that later waiters cannot starve it, and the slots beyond those go on down the queue.
-// It earmarks nothing while it is behind another blocked waiter, lacks a place under parallelism, or asks for
-// more than a limit can give. A fair semaphore first picks the share that uses the fewest slots.
+// Waiters are served by priority, then by their workflow's age, then as they came. A waiter that cannot be served
+// yet is nominated: its locks earmark the slots that it needs, so that later waiters cannot starve it, and only the
+// slots beyond those go on down the queue. A waiter is not nominated while it is behind another that lacks slots,
+// cannot be admitted under parallelism, or asks for more than a limit can give. A fair semaphore first picks the
+// share that uses the fewest slots.
 //
 // # Cost
 //
-// Waiters are kept in a tree, so that a whole branch is set aside in one step:
+// A hand-over takes time logarithmic in the number of waiters. For that they are kept in a tree of heaps, so that
+// a whole branch can be set aside in one step:
 //
-//	lock ─ share ─ bundle ─ line ─ batch ─ request
+//		lock ─ share ─ bucket ─ class ─ batch ─ request
 //
-// A batch is one workflow's like requests. A line is all batches with the same claims; only its head is ever
-// considered, and it is parked on the one lock that last stopped it. A bundle is a lock's lines that need a
-// place in the same namespace; it moves to that namespace's gate while there is none. A hand-over therefore
-// takes time logarithmic in the number of waiters.
+//	  - A batch is the requests of one workflow that ask for the same, such as the items of a loop.
+//	  - A class is all batches with the same claims. Only its first request is ever considered, and the class is
+//	    parked on the one lock that last stopped that request.
+//	  - A bucket is the classes on one lock whose workflows need admission in the same namespace. While that
+//	    namespace's quota is full, the bucket waits there and not on the lock.
+//	  - A share is one group of a fair semaphore. Other locks have no such level.
 package semaphore

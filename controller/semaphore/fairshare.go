@@ -14,8 +14,8 @@ type share struct {
 	// used counts the group's granted and earmarked slots.
 	used int
 	// served is when the group last came, took or gave back a slot. It makes equal groups take turns.
-	served uint64
-	lines  int
+	served  uint64
+	classes int
 }
 
 func (s *share) before(other *share) bool {
@@ -30,7 +30,7 @@ func (s *share) add(slots int) {
 	s.setHead(s.head)
 }
 
-// turn is a line's standing with one lock. The share is nil if that lock is not fair.
+// turn is a class's standing with one lock. The share is nil if that lock is not fair.
 type turn struct {
 	share *share
 	won   bool
@@ -38,11 +38,11 @@ type turn struct {
 
 func (k *lock) isFair() bool { return k.fair != FairShare{} }
 
-func (l *Ledger) share(k *lock, w *Workflow) *share {
+func (lt *lockTable) share(k *lock, w *Workflow) *share {
 	group := k.fair.Group(w)
 	s := k.shares[group]
 	if s == nil {
-		s = &share{group: group, served: l.tick()}
+		s = &share{group: group, served: lt.changes.tick()}
 		s.share, s.parent = s, &k.parked
 		if k.shares == nil {
 			k.shares = map[string]*share{}
@@ -53,38 +53,20 @@ func (l *Ledger) share(k *lock, w *Workflow) *share {
 }
 
 func (k *lock) discardShare(s *share) {
-	if s.used == 0 && s.lines == 0 {
+	if s.used == 0 && s.classes == 0 {
 		delete(k.shares, s.group)
 	}
 }
 
 // charge counts granted slots to a workflow's share of a lock.
-func (l *Ledger) charge(k *lock, w *Workflow, slots int) {
-	l.touch(k)
+func (lt *lockTable) charge(k *lock, w *Workflow, slots int) {
+	lt.changes.touch(k)
 	if k.isFair() {
-		s := l.share(k, w)
-		s.served = l.tick()
+		s := lt.share(k, w)
+		s.served = lt.changes.tick()
 		s.add(slots)
 		k.discardShare(s)
 	}
-}
-
-func (l *Ledger) setFairShare(k *lock, fair FairShare) {
-	batches := k.batches()
-	slices.SortFunc(batches, func(a, b *batch) int { return compareRank(a.head, b.head) })
-	l.reline(batches, func() {
-		k.fair, k.shares = fair, nil
-		for _, b := range batches {
-			if k.isFair() {
-				l.share(k, &b.workflow.Workflow)
-			}
-		}
-		for _, r := range k.sortedHolders() {
-			if r.granted() {
-				l.charge(k, &r.workflow.Workflow, weightOn(r.needs, k))
-			}
-		}
-	})
 }
 
 // groupsKey is equal for workflows that draw on the same shares of these locks.
@@ -99,7 +81,7 @@ func groupsKey(needs []need, w *workflow) string {
 	return strings.Join(parts, "")
 }
 
-func (l *Ledger) newTurns(needs []need, w *workflow) []turn {
+func (lt *lockTable) newTurns(needs []need, w *workflow) []turn {
 	var turns []turn
 	for i, n := range needs {
 		if !n.lock.isFair() {
@@ -108,34 +90,34 @@ func (l *Ledger) newTurns(needs []need, w *workflow) []turn {
 		if turns == nil {
 			turns = make([]turn, len(needs))
 		}
-		turns[i].share = l.share(n.lock, &w.Workflow)
-		turns[i].share.lines++
+		turns[i].share = lt.share(n.lock, &w.Workflow)
+		turns[i].share.classes++
 	}
 	return turns
 }
 
-func (n *line) dropTurns() {
-	for i, t := range n.turns {
+func (c *class) dropTurns() {
+	for i, t := range c.turns {
 		if t.share != nil {
-			t.share.lines--
-			n.needs[i].lock.discardShare(t.share)
+			t.share.classes--
+			c.needs[i].lock.discardShare(t.share)
 		}
 	}
 }
 
-func (n *line) shareOf(need int) *share {
-	if n.turns == nil {
+func (c *class) shareOf(need int) *share {
+	if c.turns == nil {
 		return nil
 	}
-	return n.turns[need].share
+	return c.turns[need].share
 }
 
 // takeTurns has the head win its turn at each fair lock, or returns the need at which it must wait for one.
 // A turn once won is kept, since two busy locks may never offer theirs at the same moment.
-func (n *line) takeTurns() (need int, ok bool) {
-	for i := range n.turns {
-		if t := &n.turns[i]; t.share != nil && !t.won {
-			if t.won = n.hasTurn(i, n.head); !t.won {
+func (c *class) takeTurns() (need int, ok bool) {
+	for i := range c.turns {
+		if t := &c.turns[i]; t.share != nil && !t.won {
+			if t.won = c.hasTurn(i, c.head); !t.won {
 				return i, false
 			}
 		}
@@ -143,15 +125,15 @@ func (n *line) takeTurns() (need int, ok bool) {
 	return 0, true
 }
 
-func (n *line) hasTurn(need int, r *request) bool {
-	k, own := n.needs[need].lock, n.turns[need].share
+func (c *class) hasTurn(need int, r *request) bool {
+	k, own := c.needs[need].lock, c.turns[need].share
 	if rival := k.parked.head; rival != nil {
-		theirs := rival.batch.line.bundle.bundleKey.share
+		theirs := rival.batch.class.bucket.bucketKey.share
 		if theirs.before(own) || theirs == own && compareRank(rival, r) < 0 {
 			return false
 		}
 	}
-	return k.hasSpare(r, n.needs[need].weight)
+	return k.hasSpare(r, c.needs[need].weight)
 }
 
 // hasSpare reports whether a lock has slots that are nobody's earmark.
@@ -160,16 +142,16 @@ func (k *lock) hasSpare(r *request, weight int) bool {
 }
 
 // loseTurn is for a head that is parked behind another waiter after all.
-func (n *line) loseTurn(need int) {
-	if n.shareOf(need) == nil {
-		n.forgetTurns()
+func (c *class) loseTurn(need int) {
+	if c.shareOf(need) == nil {
+		c.forgetTurns()
 	} else {
-		n.turns[need].won = false
+		c.turns[need].won = false
 	}
 }
 
-func (n *line) forgetTurns() {
-	for i := range n.turns {
-		n.turns[i].won = false
+func (c *class) forgetTurns() {
+	for i := range c.turns {
+		c.turns[i].won = false
 	}
 }

@@ -51,13 +51,23 @@ func (w *workflow) markProposed() {
 	}
 }
 
+// holders moves requests through the states of a grant: reserved, held, releasing and gone.
+type holders struct {
+	requests map[requestKey]*request
+	changes  *changes
+	locks    *lockTable
+	nesting  *nesting
+	waiters  *waiters
+	admitter *admitter
+}
+
 // reserve grants a waiter its slots.
-func (l *Ledger) reserve(r *request) {
+func (h *holders) reserve(r *request) {
 	w, needs := r.workflow, r.batch.needs
-	l.wake(w)
-	if r != w.ticket {
-		l.dequeue(r)
-		l.occupy(r, needs, reserved)
+	h.changes.wake(w)
+	if r != w.admissionRequest {
+		h.waiters.dequeue(r)
+		h.occupy(r, needs, reserved)
 		for i, n := range needs {
 			if loan := min(n.weight, w.credit(n.lock)); loan > 0 {
 				r.borrow(i, loan)
@@ -65,7 +75,7 @@ func (l *Ledger) reserve(r *request) {
 		}
 		w.pending().reserved = append(w.pending().reserved, r)
 	}
-	l.seatWorkflow(w, placeReserved)
+	h.admitter.admit(w, admissionReserved)
 }
 
 func (r *request) borrow(need, slots int) {
@@ -88,57 +98,57 @@ func (r *request) repay() {
 	r.borrowed = nil
 }
 
-func (l *Ledger) occupy(r *request, needs []need, as state) {
+func (h *holders) occupy(r *request, needs []need, as state) {
 	r.state, r.grant = as, &grant{needs: needs}
-	l.use(needs, 1)
+	h.locks.use(needs, 1)
 	for _, n := range needs {
 		n.lock.used += n.weight
 		n.lock.holders.add(r)
 	}
-	l.count(r, 1)
+	h.count(r, 1)
 }
 
 // vacate frees a request's slots. It must have been counted out already.
-func (l *Ledger) vacate(r *request) {
+func (h *holders) vacate(r *request) {
 	for _, n := range r.needs {
 		n.lock.used -= n.weight
 		delete(n.lock.holders, r)
-		l.touch(n.lock)
+		h.changes.touch(n.lock)
 	}
-	l.use(r.needs, -1)
-	l.unpin(r)
+	h.locks.use(r.needs, -1)
+	h.nesting.unblock(r)
 	r.grant = nil
 }
 
 // count adds a grant to its workflow and its shares, or takes it off.
-func (l *Ledger) count(r *request, sign int) {
+func (h *holders) count(r *request, sign int) {
 	r.workflow.granted += sign
 	for _, n := range r.needs {
-		l.charge(n.lock, &r.workflow.Workflow, sign*n.weight)
+		h.locks.charge(n.lock, &r.workflow.Workflow, sign*n.weight)
 	}
-	l.edit(r.workflow)
+	h.changes.edit(r.workflow)
 }
 
 // withdraw ends a request that no stored status records as a holder.
-func (l *Ledger) withdraw(r *request) {
-	l.edit(r.workflow)
+func (h *holders) withdraw(r *request) {
+	h.changes.edit(r.workflow)
 	switch r.state {
 	case waiting:
-		l.dequeue(r)
+		h.waiters.dequeue(r)
 	case reserved:
 		r.repay()
-		l.count(r, -1)
-		l.vacate(r)
+		h.count(r, -1)
+		h.vacate(r)
 		pending := r.workflow.unsettled
 		pending.reserved = slices.DeleteFunc(pending.reserved, func(other *request) bool { return other == r })
 	}
 }
 
 // release begins the end of a stored holding.
-func (l *Ledger) release(r *request) {
+func (h *holders) release(r *request) {
 	w := r.workflow
 	r.state = releasing
-	l.count(r, -1)
+	h.count(r, -1)
 	for _, n := range r.needs {
 		w.addCredit(n.lock, n.weight)
 	}
@@ -146,66 +156,66 @@ func (l *Ledger) release(r *request) {
 }
 
 // keep undoes a release. Grants that borrowed from any release of the workflow wait again.
-func (l *Ledger) keep(r *request) {
+func (h *holders) keep(r *request) {
 	w := r.workflow
-	l.recallLoans(w)
-	l.hold(r)
+	h.recallLoans(w)
+	h.hold(r)
 	w.unsettled.releasing = slices.DeleteFunc(w.unsettled.releasing, func(other *request) bool { return other == r })
 }
 
-func (l *Ledger) hold(r *request) {
+func (h *holders) hold(r *request) {
 	r.state = held
-	l.count(r, 1)
+	h.count(r, 1)
 	for _, n := range r.needs {
 		r.workflow.addCredit(n.lock, -n.weight)
 	}
 }
 
-func (l *Ledger) recallLoans(w *workflow) {
+func (h *holders) recallLoans(w *workflow) {
 	for _, r := range slices.Backward(slices.Clone(w.unsettled.reserved)) {
 		if r.borrowed != nil {
-			l.withdraw(r)
-			l.enqueue(r)
-			l.wake(w)
+			h.withdraw(r)
+			h.waiters.enqueue(r)
+			h.changes.wake(w)
 		}
 	}
 }
 
 // commit applies a write that landed.
-func (l *Ledger) commit(w *workflow) {
+func (h *holders) commit(w *workflow) {
 	if pending := w.unsettled; pending != nil {
 		pending.reserved = slices.DeleteFunc(pending.reserved, func(r *request) bool {
 			r.repay()
 			if r.proposed {
 				r.state = held
-				l.call.effects.Granted = append(l.call.effects.Granted, r.Request)
+				h.changes.effects.Granted = append(h.changes.effects.Granted, r.Request)
 			}
 			return r.proposed
 		})
 		for _, r := range pending.releasing {
-			l.vacate(r)
-			delete(l.requests, requestKey{w, r.Node})
+			h.vacate(r)
+			delete(h.requests, requestKey{w, r.Node})
 		}
 		if len(pending.releasing) > 0 {
 			w.requests = slices.DeleteFunc(w.requests, func(r *request) bool { return r.state == releasing })
 		}
 		w.clearReleases()
 	}
-	if w.place == placeReserved {
-		w.place = placeStored
+	if w.admission == admissionReserved {
+		w.admission = admissionStored
 	}
-	l.leaveIfIdle(w)
+	h.admitter.leaveIfIdle(w)
 }
 
 // rollBack applies a write that did not land. Reservations of free slots stay for the next attempt.
-func (l *Ledger) rollBack(w *workflow) {
+func (h *holders) rollBack(w *workflow) {
 	pending := w.unsettled
 	if pending == nil {
 		return
 	}
-	l.recallLoans(w)
+	h.recallLoans(w)
 	for _, r := range pending.releasing {
-		l.hold(r)
+		h.hold(r)
 	}
 	for _, r := range pending.reserved {
 		r.proposed = false
@@ -218,21 +228,4 @@ func (w *workflow) clearReleases() {
 	if len(w.unsettled.reserved) == 0 {
 		w.unsettled = nil
 	}
-}
-
-func (l *Ledger) restoreHolding(w *workflow, asked Request) {
-	r := l.requests[requestKey{w, asked.Node}]
-	switch {
-	case r == nil:
-		r = l.newRequest(w, asked)
-	case r.state == held:
-		return
-	case r.state == releasing:
-		l.keep(r)
-		return
-	default:
-		l.withdraw(r)
-		r.Request, r.replacedBy = asked, nil
-	}
-	l.occupy(r, l.needs(asked.Claims), held)
 }

@@ -6,32 +6,35 @@ import (
 )
 
 // nesting tracks waiters that are inside a holding, such as a step of a workflow that has a lock. That holding
-// is pinned: it cannot end before the waiter has run. Only pins can make a wait endless.
+// is blocked: it cannot end before the waiter has run. Only blocked holdings can make a wait endless.
 type nesting struct {
-	// knots are the locks that are pinned and that a waiter inside a holding needs.
-	knots set[*lock]
+	// contended are the locks that have a blocked holding and that a waiter inside a holding needs.
+	contended set[*lock]
 	// withheld are the locks that keep free slots from a waiter inside a holding.
 	withheld set[*lock]
 	dead     set[*batch]
 	// changed means that deadlocks must be looked for again.
 	changed bool
+
+	requests map[requestKey]*request
+	changes  *changes
 }
 
-func (n *nesting) classify(k *lock) {
+func (ns *nesting) classify(k *lock) {
 	needed := len(k.inner) > 0
-	n.knots.include(k, needed && k.pinned > 0)
-	n.withheld.include(k, needed && k.used < k.slots() && (len(k.earmarks) > 0 || k.isFair()))
+	ns.contended.include(k, needed && k.blockedSlots > 0)
+	ns.withheld.include(k, needed && k.used < k.slots() && (len(k.earmarks) > 0 || k.isFair()))
 }
 
 // enclosing yields the holdings that a batch is inside, innermost first.
-func (l *Ledger) enclosing(b *batch) iter.Seq[*request] {
+func (ns *nesting) enclosing(b *batch) iter.Seq[*request] {
 	return func(yield func(*request) bool) {
 		if b.own {
 			return
 		}
 		w, node := b.workflow, b.batchKey.parent
 		for steps := len(w.requests); node != "" && steps > 0; steps-- { // Parents may form a loop.
-			r := l.requests[requestKey{w, node}]
+			r := ns.requests[requestKey{w, node}]
 			if r == nil || r.state == releasing {
 				break
 			}
@@ -40,121 +43,87 @@ func (l *Ledger) enclosing(b *batch) iter.Seq[*request] {
 			}
 			node = r.Parent
 		}
-		if r := l.requests[requestKey{w, ""}]; r != nil && r.granted() {
+		if r := ns.requests[requestKey{w, ""}]; r != nil && r.granted() {
 			yield(r)
 		}
 	}
 }
 
-// repin works out afresh which holdings of a workflow are pinned.
-func (l *Ledger) repin(w *workflow) {
-	for holding := range w.pins {
-		l.unpin(holding)
+// refresh works out afresh which holdings of a workflow are blocked.
+func (ns *nesting) refresh(w *workflow) {
+	for holding := range w.nestedWaiters {
+		ns.unblock(holding)
 	}
-	w.pins = nil
+	w.nestedWaiters = nil
 	if w.granted == 0 {
 		return
 	}
 	for _, b := range w.batches {
-		for holding := range l.enclosing(b) {
-			if w.pins == nil {
-				w.pins = map[*request][]*batch{}
+		for holding := range ns.enclosing(b) {
+			if w.nestedWaiters == nil {
+				w.nestedWaiters = map[*request][]*batch{}
 			}
-			w.pins[holding] = append(w.pins[holding], b)
+			w.nestedWaiters[holding] = append(w.nestedWaiters[holding], b)
 		}
 	}
-	for holding := range w.pins {
-		l.setPinned(holding, true)
+	for holding := range w.nestedWaiters {
+		ns.setBlocked(holding, true)
 	}
 }
 
-func (l *Ledger) unpin(holding *request) {
-	if pins := holding.workflow.pins; pins[holding] != nil {
-		l.setPinned(holding, false)
-		delete(pins, holding)
+func (ns *nesting) unblock(holding *request) {
+	if nested := holding.workflow.nestedWaiters; nested[holding] != nil {
+		ns.setBlocked(holding, false)
+		delete(nested, holding)
 	}
 }
 
-func (l *Ledger) setPinned(holding *request, pinned bool) {
-	l.nesting.changed = true
+func (ns *nesting) setBlocked(holding *request, blocked bool) {
+	ns.changed = true
 	for _, n := range holding.needs {
-		n.lock.pins.include(holding, pinned)
-		if pinned {
-			n.lock.pinned += n.weight
+		n.lock.blockedHolders.include(holding, blocked)
+		if blocked {
+			n.lock.blockedSlots += n.weight
 		} else {
-			n.lock.pinned -= n.weight
+			n.lock.blockedSlots -= n.weight
 		}
-		l.nesting.classify(n.lock)
+		ns.classify(n.lock)
 	}
-	for _, b := range holding.workflow.pins[holding] {
+	for _, b := range holding.workflow.nestedWaiters[holding] {
 		for _, n := range b.needs {
-			n.lock.inner.include(b, pinned)
-			l.nesting.classify(n.lock)
+			n.lock.inner.include(b, blocked)
+			ns.classify(n.lock)
 		}
 	}
 }
 
-// rescue lets one waiter inside a holding take free slots that are kept for a waiter who is itself held up by
-// a pin. Otherwise each could wait for the other. It reports whether it made a grant.
-func (l *Ledger) rescue() bool {
-	if len(l.nesting.withheld) == 0 {
-		return false
-	}
-	var first *request
-	tied := ties{}
-	for k := range l.nesting.withheld {
-		if !tied.lock(k) {
-			continue
-		}
-		for b := range k.inner {
-			if earlier(first, b.head) == b.head && l.mayPass(b, tied) {
-				first = b.head
-			}
-		}
-	}
-	if first != nil {
-		l.reserve(first)
-	}
-	return first != nil
-}
-
-func (l *Ledger) mayPass(b *batch, tied ties) bool {
-	if b.line.obstacle.lock != nil || !l.admission.admits(b.line.gate) {
-		return false
-	}
-	return !slices.ContainsFunc(b.needs, func(n need) bool {
-		if tied.lock(n.lock) {
-			return !n.lock.hasRoom(b.head, n.weight)
-		}
-		return n.lock.verdict(b.head, n.weight) != fits
-	})
-}
-
-// ties remembers which fronts cannot be served before a pinned holding ends.
-type ties map[*request]bool
+// heldUp remembers which nominees cannot be served before a blocked holding ends.
+type heldUp map[*request]bool
 
 // lock reports whether a lock keeps slots for such a waiter.
-func (t ties) lock(k *lock) bool {
-	if next := k.parked.head; k.isFair() && next != nil && k.needsPinned(k.earmarked+next.batch.line.weightOn(k)) {
+func (t heldUp) lock(k *lock) bool {
+	if next := k.parked.head; k.isFair() && next != nil && k.needsBlockedSlots(k.earmarked+next.batch.class.weightOn(k)) {
 		return true
 	}
 	return t.any(k.earmarks)
 }
 
-func (t ties) any(earmarks []earmark) bool {
-	return slices.ContainsFunc(earmarks, func(e earmark) bool { return t.front(e.front) })
+func (t heldUp) any(earmarks []earmark) bool {
+	return slices.ContainsFunc(earmarks, func(e earmark) bool { return t.nominee(e.nominee) })
 }
 
-func (t ties) front(r *request) bool {
-	tied, known := t[r]
+func (t heldUp) nominee(r *request) bool {
+	stalled, known := t[r]
 	if !known {
-		tied = slices.ContainsFunc(r.batch.needs, func(n need) bool {
+		stalled = slices.ContainsFunc(r.batch.needs, func(n need) bool {
 			k, index := n.lock, n.lock.earmarkIndex(r)
-			return k.earmarks[index].short && (k.needsPinned(k.earmarkedBefore(r)+n.weight) || t.any(k.earmarks[:index]))
+			return k.earmarks[index].short && (k.needsBlockedSlots(k.earmarkedBefore(r)+n.weight) || t.any(k.earmarks[:index]))
 		})
-		t[r] = tied
+		t[r] = stalled
 	}
-	return tied
+	return stalled
 }
 
-func (k *lock) needsPinned(slots int) bool { return k.pinned > 0 && k.pinned+slots > k.slots() }
+func (k *lock) needsBlockedSlots(slots int) bool {
+	return k.blockedSlots > 0 && k.blockedSlots+slots > k.slots()
+}

@@ -21,43 +21,15 @@ func (l *Ledger) Replace(uid, node string, holders bool) (stop []Ref, effects Ef
 		n.lock.replacers.add(b)
 		for _, other := range n.lock.batches() {
 			if supersedes(b.workflow, other.workflow) {
-				l.displace(other, b.workflow)
+				l.waiters.displace(other, b.workflow)
 			}
 		}
 	}
 	effects = l.finish()
-	if holders && r.state == waiting && b.line.obstacle.lock == nil {
+	if holders && r.state == waiting && b.class.obstacle.lock == nil {
 		stop = holdersToStop(b)
 	}
 	return stop, effects
-}
-
-func supersedes(newer, older *workflow) bool {
-	return newer.Namespace == older.Namespace && compareAge(older, newer) < 0
-}
-
-func (l *Ledger) displace(b *batch, by *workflow) {
-	for b.head != nil {
-		r := b.tail
-		l.dequeue(r)
-		r.state, r.replacedBy = replaced, by
-	}
-	l.wake(b.workflow)
-}
-
-// yieldToReplacers displaces a batch that comes after a newer workflow's has begun to wait.
-func (l *Ledger) yieldToReplacers(b *batch) {
-	var newest *workflow
-	for _, n := range b.needs {
-		for other := range n.lock.replacers {
-			if supersedes(other.workflow, b.workflow) && (newest == nil || compareAge(newest, other.workflow) < 0) {
-				newest = other.workflow
-			}
-		}
-	}
-	if newest != nil {
-		l.displace(b, newest)
-	}
 }
 
 func holdersToStop(b *batch) []Ref {

@@ -1,26 +1,6 @@
 package semaphore
 
-import (
-	"fmt"
-	"slices"
-)
-
-// notice is what a waiter is told.
-type notice struct {
-	lock    *lock
-	reason  Reason
-	message string
-}
-
-func (n notice) busy() bool { return n.reason == ReasonBusy }
-
-func (n notice) standing() Standing {
-	standing := Standing{Reason: n.reason, Busy: n.busy(), Message: n.message}
-	if n.lock != nil {
-		standing.BlockedBy = n.lock.name
-	}
-	return standing
-}
+import "slices"
 
 // Standing returns the state of a node's request, or of the workflow's own for an empty node.
 func (l *Ledger) Standing(uid, node string) Standing {
@@ -33,7 +13,7 @@ func (l *Ledger) Standings(uid string) Standings {
 	if w == nil {
 		return Standings{}
 	}
-	all := Standings{Admitted: w.place != placeNone}
+	all := Standings{Admitted: w.admission != notAdmitted}
 	if len(w.requests) > 0 {
 		all.ByNode = make(map[string]*Standing, len(w.requests))
 	}
@@ -54,7 +34,7 @@ func (r *request) standing() Standing {
 	case r.state == replaced:
 		return Standing{Reason: ReasonReplaced, ReplacedBy: r.replacedBy.Name, Message: "Replaced by workflow " + r.replacedBy.Name}
 	case r.state == waiting:
-		standing := r.batch.notice.standing()
+		standing := r.batch.cause.standing()
 		standing.Deadlock = r.batch.deadlock
 		return standing
 	default:
@@ -100,76 +80,4 @@ func (l *Ledger) RequestsOf(uid string) (granted, waiters []Request) {
 		}
 	}
 	return granted, waiters
-}
-
-func (l *Ledger) find(uid, node string) *request {
-	return l.requests[requestKey{l.workflows[uid], node}]
-}
-
-// renotice updates what a batch is told, and reports whether that changed. Once told that a lock is busy,
-// it hears only of trouble with a limit.
-func (l *Ledger) renotice(b *batch) bool {
-	if b.head == nil || b.head == b.workflow.ticket {
-		return false
-	}
-	next := l.currentNotice(b.head)
-	if next == b.notice || b.notice.busy() && (next.busy() || next.lock == nil) {
-		return false
-	}
-	b.notice = next
-	return true
-}
-
-func (l *Ledger) currentNotice(r *request) notice {
-	n := r.batch.line
-	if n.obstacle.lock != nil {
-		return n.obstacle
-	}
-	for i, need := range n.needs {
-		awaitsTurn := n.shareOf(i) != nil && n.front == nil && !n.hasTurn(i, r)
-		if awaitsTurn || need.lock.verdict(r, need.weight) != fits {
-			return need.lock.busy()
-		}
-	}
-	switch {
-	case !l.admission.admits(n.gate):
-		return notice{reason: ReasonParallelism, message: MessagePostponed}
-	case l.open:
-		return n.needs[0].lock.busy()
-	default:
-		return notice{}
-	}
-}
-
-// obstacleTo returns why no release could ever let these needs be met. It is zero if one could.
-func obstacleTo(needs []need) notice {
-	var first notice
-	for _, n := range needs {
-		if n.lock.limit.state == limitUnknown {
-			return notice{lock: n.lock, reason: ReasonLimitPending}
-		}
-		if found := n.obstacle(); first.lock == nil || first.busy() && found.lock != nil && !found.busy() {
-			first = found
-		}
-	}
-	return first
-}
-
-func (n need) obstacle() notice {
-	k := n.lock
-	switch {
-	case k.limit.state == limitBroken || k.limit.state == limitAbsent && !n.optional:
-		configMap, _, _ := k.name.Source()
-		reason := ReasonLimitUnreadable
-		if k.limit.state == limitAbsent {
-			reason = ReasonLimitMissing
-		}
-		return notice{lock: k, reason: reason, message: fmt.Sprintf("Waiting for %s lock. ConfigMap %s %s", k.name, configMap, k.limit.problem)}
-	case k.slots() == 0:
-		return k.busy()
-	case n.weight > k.slots():
-		return notice{lock: k, reason: ReasonWeightAboveLimit, message: fmt.Sprintf("Waiting for %s lock. It needs %d slots, but the limit is %d", k.name, n.weight, k.slots())}
-	default:
-		return notice{}
-	}
 }

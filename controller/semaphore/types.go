@@ -12,7 +12,7 @@ type (
 	Claim = data.Claim
 	// Request asks for all of its claims or none, for a workflow or for one of its nodes.
 	Request = data.Request
-	// Workflow is who asks, with all that decides its place in a queue.
+	// Workflow is who asks, with all that decides its position in a queue.
 	Workflow = data.Workflow
 	// Demand is all that a workflow holds or waits for at one moment. What it leaves out is given up.
 	Demand = data.Demand

@@ -47,8 +47,8 @@ type Entry struct {
 
 // Usage returns the figures of every lock in use, by name.
 func (l *Ledger) Usage() []Usage {
-	all := make([]Usage, 0, len(l.locks))
-	for _, k := range l.locks {
+	all := make([]Usage, 0, len(l.locks.byName))
+	for _, k := range l.locks.byName {
 		all = append(all, k.usage())
 	}
 	slices.SortFunc(all, func(a, b Usage) int { return cmp.Compare(a.Lock, b.Lock) })
@@ -57,15 +57,15 @@ func (l *Ledger) Usage() []Usage {
 
 // Locks returns every lock in use, by name. It sorts all waiters, so it is not for a hot path.
 func (l *Ledger) Locks() []Lock {
-	all := make([]Lock, 0, len(l.locks))
-	for _, name := range slices.Sorted(maps.Keys(l.locks)) {
-		k := l.locks[name]
+	all := make([]Lock, 0, len(l.locks.byName))
+	for _, name := range slices.Sorted(maps.Keys(l.locks.byName)) {
+		k := l.locks.byName[name]
 		view := Lock{Usage: k.usage(), Problem: k.limit.problem, FairShare: k.fair}
 		for _, r := range k.sortedHolders() {
 			view.Holders = append(view.Holders, k.entry(r, r.needs, Standing{Granted: true}))
 		}
 		for _, r := range k.sortedWaiters() {
-			standing := l.currentNotice(r).standing()
+			standing := l.scheduler.currentCause(r).standing()
 			standing.Deadlock = r.batch.deadlock
 			view.Waiters = append(view.Waiters, k.entry(r, r.batch.needs, standing))
 		}
@@ -76,8 +76,8 @@ func (l *Ledger) Locks() []Lock {
 
 func (k *lock) usage() Usage {
 	usage := Usage{Lock: k.name, Limit: k.limit.slots, HasLimit: k.limit.state == limitSet, Held: k.used, Holding: len(k.holders)}
-	for n := range k.lines {
-		for b := range n.batches() {
+	for c := range k.classes {
+		for b := range c.batches() {
 			usage.Waiting += b.count
 		}
 	}
@@ -120,7 +120,7 @@ func (k *lock) interleave(ranked []*request) {
 	taken := map[*share]int{}
 	for _, r := range ranked {
 		s := k.shares[k.fair.Group(&r.workflow.Workflow)]
-		if r.batch.line.front == r {
+		if r.batch.class.nominee == r {
 			positions[r] = position{used: -1}
 			continue
 		}

@@ -7,51 +7,22 @@ import (
 	"strings"
 )
 
-type state uint8
-
-const (
-	waiting state = iota
-	// replaced is a waiter that has left the queue for a newer one.
-	replaced
-	// reserved is a grant that is not stored yet.
-	reserved
-	held
-	// releasing is a holding whose end is not stored yet.
-	releasing
-)
-
-type requestKey struct {
-	workflow *workflow
-	node     string
-}
-
-type request struct {
-	Request
-
-	workflow *workflow
-	arrival  uint64
-	// batch, previous and next are set while it waits.
-	batch          *batch
-	previous, next *request
-	// grant is set while it has slots.
-	*grant
-	replacedBy *workflow
-	// listed is the last proposal that named it.
-	listed uint32
-	state  state
-}
-
-func (r *request) granted() bool { return r.state == reserved || r.state == held }
-
-// waiters indexes the branches of the tree that the package's comment describes.
+// waiters keeps the tree of queues that the package's comment describes.
 type waiters struct {
 	batches map[batchKey]*batch
-	lines   map[lineKey]*line
-	bundles map[bundleKey]*bundle
+	classes map[classKey]*class
+	buckets map[bucketKey]*bucket
+
+	changes *changes
+	locks   *lockTable
+	quotas  *quotas
 }
 
-func newWaiters() waiters {
-	return waiters{batches: map[batchKey]*batch{}, lines: map[lineKey]*line{}, bundles: map[bundleKey]*bundle{}}
+func newWaiters(changes *changes, locks *lockTable, quotas *quotas) *waiters {
+	return &waiters{
+		batches: map[batchKey]*batch{}, classes: map[classKey]*class{}, buckets: map[bucketKey]*bucket{},
+		changes: changes, locks: locks, quotas: quotas,
+	}
 }
 
 type batchKey struct {
@@ -72,93 +43,93 @@ type batch struct {
 	// index is its position in the workflow's batches.
 	index    int
 	needs    []need
-	line     *line
-	notice   notice
+	class    *class
+	cause    cause
 	deadlock string
 }
 
-type lineKey struct {
+type classKey struct {
 	claims string
 	groups string
-	// gate is nil for workflows that have a place.
-	gate *gate
+	// quota is nil for workflows that are admitted.
+	quota *quota
 }
 
-// line is the batches that every decision treats alike. It is parked in a bundle, or its head is a front,
-// or it has an obstacle and is in no queue.
-type line struct {
-	lineKey
+// class is the batches that every decision treats alike, so that only its first waiter need be looked at. It is in
+// one of three states: parked in a bucket; nominated; or in no queue, because of an obstacle that no release can lift.
+type class struct {
+	classKey
 	queue
 
 	needs []need
 	// turns has an entry for each need if any of the locks is fair.
 	turns    []turn
-	bundle   *bundle
-	front    *request
-	obstacle notice
+	bucket   *bucket
+	nominee  *request
+	obstacle cause
 }
 
-type bundleKey struct {
+type bucketKey struct {
 	lock  *lock
 	share *share
-	gate  *gate
+	quota *quota
 }
 
-// bundle is the lines parked on a lock that have the same share and gate.
-type bundle struct {
-	bundleKey
+// bucket is the classes parked on a lock that have the same share and quota.
+type bucket struct {
+	bucketKey
 	queue
 
-	lines int
+	classes int
 }
 
-func (l *Ledger) enqueue(r *request) {
+func (ws *waiters) enqueue(r *request) {
 	w := r.workflow
 	key := batchKey{workflow: w, claims: claimsKey(r.Claims), parent: r.Parent, own: r.Node == ""}
-	b := l.waiters.batches[key]
+	b := ws.batches[key]
 	if b == nil {
-		b = &batch{batchKey: key, index: len(w.batches), needs: l.needs(r.Claims)}
-		l.waiters.batches[key] = b
+		b = &batch{batchKey: key, index: len(w.batches), needs: ws.locks.needs(r.Claims)}
+		ws.batches[key] = b
 		w.batches = append(w.batches, b)
-		l.use(b.needs, 1)
-		l.edit(w)
-		l.call.unnoticed = append(l.call.unnoticed, b)
+		ws.locks.use(b.needs, 1)
+		ws.changes.edit(w)
+		ws.changes.staleCauses = append(ws.changes.staleCauses, b)
 	}
 	r.state, r.batch = waiting, b
 	b.link(r)
-	if b.line == nil {
-		l.joinLine(b)
-		l.yieldToReplacers(b)
-	} else if b.line.head == r {
-		l.headChanged(b.line)
+	if b.class == nil {
+		ws.joinClass(b)
+		ws.yieldToReplacers(b)
+	} else if b.class.head == r {
+		ws.headChanged(b.class)
 	}
 }
 
-func (l *Ledger) dequeue(r *request) {
-	b, n := r.batch, r.batch.line
-	wasHead := n.head == r
+func (ws *waiters) dequeue(r *request) {
+	b, c := r.batch, r.batch.class
+	wasHead := c.head == r
 	b.unlink(r)
 	r.batch = nil
 	if b.head == nil {
-		l.discardBatch(b)
+		ws.discardBatch(b)
 	}
-	if wasHead && n.head != nil {
-		l.headChanged(n)
+	if wasHead && c.head != nil {
+		ws.headChanged(c)
 	}
 }
 
-func (l *Ledger) discardBatch(b *batch) {
-	l.leaveLine(b)
+func (ws *waiters) discardBatch(b *batch) {
+	ws.leaveClass(b)
 	w, last := b.workflow, len(b.workflow.batches)-1
 	w.batches[b.index] = w.batches[last]
 	w.batches[b.index].index = b.index
 	w.batches = slices.Delete(w.batches, last, last+1)
-	delete(l.waiters.batches, b.batchKey)
+	delete(ws.batches, b.batchKey)
 	for _, n := range b.needs {
 		delete(n.lock.replacers, b)
 	}
-	l.use(b.needs, -1)
-	l.edit(w)
+	ws.locks.use(b.needs, -1)
+	ws.changes.edit(w)
 }
 
 // link adds a request in order of arrival. Only one whose grant was taken back goes before the end.
@@ -195,117 +166,90 @@ func (b *batch) unlink(r *request) {
 	r.previous, r.next = nil, nil
 }
 
-func (l *Ledger) joinLine(b *batch) {
+// joinClass puts a batch into the class of its claims, shares and quota.
+func (ws *waiters) joinClass(b *batch) {
 	w := b.workflow
-	key := lineKey{claims: b.claims, groups: groupsKey(b.needs, w)}
-	if w.place == placeNone {
-		key.gate = w.gate
+	key := classKey{claims: b.claims, groups: groupsKey(b.needs, w)}
+	if w.admission == notAdmitted {
+		key.quota = w.quota
 	}
-	n := l.waiters.lines[key]
-	if n == nil {
-		n = &line{lineKey: key, needs: b.needs, turns: l.newTurns(b.needs, w), obstacle: obstacleTo(b.needs)}
-		l.waiters.lines[key] = n
-		for _, need := range n.needs {
-			need.lock.lines.add(n)
+	c := ws.classes[key]
+	if c == nil {
+		c = &class{classKey: key, needs: b.needs, turns: ws.locks.newTurns(b.needs, w), obstacle: obstacleTo(b.needs)}
+		ws.classes[key] = c
+		for _, need := range c.needs {
+			need.lock.classes.add(c)
 		}
 	}
-	b.line = n
-	b.moveTo(&n.queue)
-	if n.head == b.head {
-		l.headChanged(n)
+	b.class = c
+	b.moveTo(&c.queue)
+	if c.head == b.head {
+		ws.headChanged(c)
 	}
 }
 
-func (l *Ledger) leaveLine(b *batch) {
-	n, head := b.line, b.line.head
+func (ws *waiters) leaveClass(b *batch) {
+	c, head := b.class, b.class.head
 	b.moveTo(nil)
-	b.line = nil
-	if n.head != nil {
-		if n.head != head {
-			l.headChanged(n)
+	b.class = nil
+	if c.head != nil {
+		if c.head != head {
+			ws.headChanged(c)
 		}
 		return
 	}
-	l.unseat(n)
-	delete(l.waiters.lines, n.lineKey)
-	for _, need := range n.needs {
-		delete(need.lock.lines, n)
+	ws.unpark(c)
+	delete(ws.classes, c.classKey)
+	for _, need := range c.needs {
+		delete(need.lock.classes, c)
 	}
-	n.dropTurns()
+	c.dropTurns()
 }
 
-// reline moves batches to the lines that they belong in after a change.
-func (l *Ledger) reline(batches []*batch, change func()) {
+// reclassify moves batches to the classes that they belong in after a change.
+func (ws *waiters) reclassify(batches []*batch, change func()) {
 	for _, b := range batches {
-		l.leaveLine(b)
+		ws.leaveClass(b)
 	}
 	change()
 	for _, b := range batches {
-		l.joinLine(b)
+		ws.joinClass(b)
 	}
 }
 
-func (l *Ledger) headChanged(n *line) {
-	if n.bundle == nil {
-		l.reseat(n)
-		return
-	}
-	n.forgetTurns()
-	l.touch(n.bundle.lock)
+// supersedes reports whether one workflow may replace another.
+func supersedes(newer, older *workflow) bool {
+	return newer.Namespace == older.Namespace && compareAge(older, newer) < 0
 }
 
-// reseat has a line considered afresh.
-func (l *Ledger) reseat(n *line) {
-	l.unseat(n)
-	n.forgetTurns()
-	if n.obstacle.lock == nil {
-		l.park(n, 0)
+// displace takes all waiters of a batch out of the queue, in favour of a newer workflow.
+func (ws *waiters) displace(b *batch, by *workflow) {
+	for b.head != nil {
+		r := b.tail
+		ws.dequeue(r)
+		r.state, r.replacedBy = replaced, by
+	}
+	ws.changes.wake(b.workflow)
+}
+
+// yieldToReplacers displaces a batch that comes after a newer workflow's has begun to wait.
+func (ws *waiters) yieldToReplacers(b *batch) {
+	var newest *workflow
+	for _, n := range b.needs {
+		for other := range n.lock.replacers {
+			if supersedes(other.workflow, b.workflow) && (newest == nil || compareAge(newest, other.workflow) < 0) {
+				newest = other.workflow
+			}
+		}
+	}
+	if newest != nil {
+		ws.displace(b, newest)
 	}
 }
 
-// park makes a line wait on the lock of one of its needs.
-func (l *Ledger) park(n *line, need int) {
-	key := bundleKey{lock: n.needs[need].lock, share: n.shareOf(need), gate: n.gate}
-	parked := l.waiters.bundles[key]
-	if parked == nil {
-		parked = &bundle{bundleKey: key}
-		l.waiters.bundles[key] = parked
-		parked.moveTo(parked.home())
-	}
-	parked.lines++
-	n.bundle = parked
-	n.moveTo(&parked.queue)
-	l.touch(key.lock)
-}
-
-// unseat takes a line out of its bundle, or takes back its earmarks.
-func (l *Ledger) unseat(n *line) {
-	if n.front != nil {
-		l.unmark(n)
-	}
-	parked := n.bundle
-	if parked == nil {
-		return
-	}
-	n.moveTo(nil)
-	n.bundle = nil
-	if parked.lines--; parked.lines == 0 {
-		delete(l.waiters.bundles, parked.bundleKey)
-	}
-	l.touch(parked.lock)
-}
-
-// home is where a bundle waits while its gate is open.
-func (b *bundle) home() *queue {
-	if share := b.bundleKey.share; share != nil {
-		return &share.queue
-	}
-	return &b.lock.parked
-}
-
-func (n *line) batches() iter.Seq[*batch] {
+func (c *class) batches() iter.Seq[*batch] {
 	return func(yield func(*batch) bool) {
-		for _, child := range n.children {
+		for _, child := range c.children {
 			if !yield(child.head.batch) {
 				return
 			}
@@ -315,8 +259,8 @@ func (n *line) batches() iter.Seq[*batch] {
 
 func (k *lock) batches() []*batch {
 	var all []*batch
-	for n := range k.lines {
-		all = slices.AppendSeq(all, n.batches())
+	for c := range k.classes {
+		all = slices.AppendSeq(all, c.batches())
 	}
 	return all
 }

@@ -28,7 +28,7 @@ type Request struct {
 	Since time.Time
 }
 
-// Workflow is who asks, with all that decides its place in a queue.
+// Workflow is who asks, with all that decides its position in a queue.
 type Workflow struct {
 	// UID tells a workflow from an earlier one of the same name.
 	UID       string
@@ -44,8 +44,8 @@ type Workflow struct {
 
 // Demand is all that a workflow holds or waits for at one moment. What it leaves out is given up.
 type Demand struct {
-	// Admission asks for, or keeps, a place under the controller's and the namespace's parallelism.
-	// Without it, a workflow whose requests all wait takes no such place, and gets one together with a grant.
+	// Admission asks for, or keeps, admission under the controller's and the namespace's parallelism.
+	// Without it, a workflow whose requests all wait is not counted there, and is admitted together with a grant.
 	Admission bool
 	Requests  []Request
 }

@@ -35,8 +35,10 @@ func (c *claimList) UnmarshalJSON(data []byte) error {
 		return err
 	}
 	*c = nil
+	seen := make(map[lock.Name]bool, len(stored))
 	for _, claim := range stored {
-		if claim.Lock != "" && !c.has(claim.Lock) {
+		if claim.Lock != "" && !seen[claim.Lock] {
+			seen[claim.Lock] = true
 			claim.Weight = validWeight(claim.Weight)
 			*c = append(*c, lock.Claim(claim))
 		}

@@ -135,29 +135,31 @@ func (d details) weightReader(wf *v1alpha1.Workflow) func(node string, name lock
 
 func (d *details) describeWaiting(wf *v1alpha1.Workflow, waiting []lock.Request) {
 	budget := waiterBudget
+	var byTemplate map[templateKey]claimList
 	for _, request := range waiting {
 		if isPlain(request.Claims) || budget <= 0 {
 			continue
 		}
-		if node := wf.Status.Nodes[request.Node]; awaited(node) != "" && d.byTemplate(node) == nil {
+		if node := wf.Status.Nodes[request.Node]; awaited(node) != "" && byTemplate[templateKeyOf(node)] == nil {
 			d.Waiting = append(d.Waiting, waitingGroup{Claims: request.Claims, Template: templateOf(node)})
 			budget -= claimList(request.Claims).size()
+			byTemplate = d.byTemplate()
 		}
 	}
 	for _, request := range waiting {
-		if budget > 0 && !d.implies(wf, request) {
+		if budget > 0 && !isImplied(wf, request, byTemplate) {
 			budget -= d.list(shortID(wf, request.Node), request.Claims)
 		}
 	}
 }
 
-// implies reports whether a waiter is read back rightly without being listed.
-func (d details) implies(wf *v1alpha1.Workflow, request lock.Request) bool {
+// isImplied reports whether a waiter is read back rightly without being listed.
+func isImplied(wf *v1alpha1.Workflow, request lock.Request, byTemplate map[templateKey]claimList) bool {
 	if request.Node == "" {
 		return len(wf.Status.Nodes) == 0 && !slices.ContainsFunc(request.Claims, isSpecial)
 	}
 	node := wf.Status.Nodes[request.Node]
-	if claims := d.byTemplate(node); claims != nil {
+	if claims := byTemplate[templateKeyOf(node)]; claims != nil {
 		return lock.SameClaims(claims, request.Claims)
 	}
 	return isPlain(request.Claims) && request.Claims[0].Lock == awaited(node)
@@ -176,17 +178,30 @@ func (d *details) list(node string, claims claimList) int {
 	return len(node) + claims.size()
 }
 
-func (d details) byTemplate(node *v1alpha1.NodeStatus) []lock.Claim {
-	name := awaited(node)
-	if name == "" {
-		return nil
+// templateKey picks the waiters of one template that say they wait for one lock.
+type templateKey struct {
+	template string
+	awaited  lock.Name
+}
+
+func templateKeyOf(node *v1alpha1.NodeStatus) templateKey {
+	if node == nil {
+		return templateKey{}
 	}
-	for _, group := range d.Waiting {
-		if len(group.Nodes) == 0 && group.Template == templateOf(node) && group.Claims.has(name) {
-			return group.Claims
+	return templateKey{templateOf(node), awaited(node)}
+}
+
+// byTemplate indexes the groups that list no nodes. The first that fits a node wins.
+func (d details) byTemplate() map[templateKey]claimList {
+	index := map[templateKey]claimList{}
+	for _, group := range slices.Backward(d.Waiting) {
+		if len(group.Nodes) == 0 {
+			for _, claim := range group.Claims {
+				index[templateKey{group.Template, claim.Lock}] = group.Claims
+			}
 		}
 	}
-	return nil
+	return index
 }
 
 func isSpecial(claim lock.Claim) bool { return claim.Weight > 1 || claim.Optional }

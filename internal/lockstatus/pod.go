@@ -3,7 +3,6 @@ package lockstatus
 import (
 	"encoding/json"
 	"fmt"
-	"iter"
 	"strings"
 
 	"sluice.dev/sluice/api/v1alpha1"
@@ -14,34 +13,38 @@ import (
 // it and the workflow's. held returns what one node holds, as the ledger's Held does.
 func HeldAround(wf *v1alpha1.Workflow, nodeID string, held func(node string) []lock.Claim) []lock.Request {
 	var around []lock.Request
+	added := map[string]bool{"": true} // The workflow's own come last.
 	add := func(id string) {
-		if claims := held(id); len(claims) > 0 {
+		if claims := held(id); len(claims) > 0 && !added[id] {
+			added[id] = true
 			around = append(around, lock.Request{Node: id, Claims: claims})
 		}
 	}
 	add(nodeID)
-	for id := range enclosing(wf, wf.Status.Nodes[nodeID]) {
-		add(id)
+	// A status edited by hand may hold a loop.
+	for id, seen := nodeID, map[string]bool{}; id != "" && !seen[id]; {
+		seen[id] = true
+		retry, boundary := parentsOf(wf, id)
+		add(retry)
+		add(boundary)
+		id = boundary
 	}
+	delete(added, "")
 	add("")
 	return around
 }
 
-// enclosing yields the IDs of the retry, steps and DAG nodes around a node, innermost first.
-func enclosing(wf *v1alpha1.Workflow, node *v1alpha1.NodeStatus) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		// A status edited by hand may hold a loop.
-		for steps := len(wf.Status.Nodes); node != nil && steps > 0; steps-- {
-			attempt := strings.LastIndexByte(node.Name, '(')
-			if attempt > 0 && node.NodeFlag != nil && node.NodeFlag.Retried && !yield(v1alpha1.NodeID(wf.Name, node.Name[:attempt])) {
-				return
-			}
-			if node.BoundaryID == "" || !yield(node.BoundaryID) {
-				return
-			}
-			node = wf.Status.Nodes[node.BoundaryID]
-		}
+// parentsOf returns the retry node of which a node is an attempt, and the steps or DAG node around it. Either
+// may be empty.
+func parentsOf(wf *v1alpha1.Workflow, id string) (retry, boundary string) {
+	node := wf.Status.Nodes[id]
+	if node == nil {
+		return "", ""
 	}
+	if attempt := strings.LastIndexByte(node.Name, '('); attempt > 0 && node.NodeFlag != nil && node.NodeFlag.Retried {
+		retry = v1alpha1.NodeID(wf.Name, node.Name[:attempt])
+	}
+	return retry, node.BoundaryID
 }
 
 // EncodeHeld returns the text by which a pod records the holdings that it runs under, so that they outlive

@@ -15,7 +15,7 @@ import (
 // State is what a stored workflow says of its locks: the arguments of the ledger's Restore.
 type State struct {
 	Workflow lock.Workflow
-	// Admitted means that it has a place under the controller's and the namespace's parallelism.
+	// Admitted means that it counts under the controller's and the namespace's parallelism.
 	Admitted bool
 	Held     []lock.Request
 	// Waiting is in order of arrival.
@@ -62,24 +62,31 @@ func Read(wf *v1alpha1.Workflow) State {
 			extra = details{} // Absent, or edited by hand: Argo's format stands alone.
 		}
 		held := readHeld(wf, extra)
-		state.Held = requests(wf, held, held)
-		state.Waiting = requests(wf, readWaiting(wf, extra, held), held)
+		holders := holderFinder{wf: wf, held: held, found: map[string]string{}}
+		state.Held = requests(wf, held, holders)
+		state.Waiting = requests(wf, readWaiting(wf, extra, held), holders)
 		sortByArrival(wf, state.Held, nil)
 		sortByArrival(wf, state.Waiting, extra.Order)
 	}
 	state.Admitted = len(state.Held) > 0 ||
-		wf.Status.Phase == v1alpha1.WorkflowRunning && (len(state.Waiting) == 0 || hasWorkInHand(wf, state.Waiting))
+		wf.Status.Phase == v1alpha1.WorkflowRunning && (len(state.Waiting) == 0 || hasActiveStep(wf, state.Waiting))
 	return state
 }
 
 func readHeld(wf *v1alpha1.Workflow, extra details) map[string]claimList {
 	held := map[string]claimList{}
+	type holding struct {
+		node string
+		name lock.Name
+	}
+	seen := map[holding]bool{}
 	weight := extra.weightReader(wf)
 	add := func(name lock.Name, key string) {
 		if name == "" || key == "" {
 			return
 		}
-		if node := holderNode(wf, name, key); !held[node].has(name) {
+		if node := holderNode(wf, name, key); !seen[holding{node, name}] {
+			seen[holding{node, name}] = true
 			held[node] = append(held[node], lock.Claim{Lock: name, Weight: weight(node, name)})
 		}
 	}
@@ -127,13 +134,14 @@ func readWaiting(wf *v1alpha1.Workflow, extra details, held map[string]claimList
 	if len(locks) > 0 && len(wf.Status.Nodes) == 0 {
 		waiting[""] = locks
 	}
+	byTemplate := extra.byTemplate()
 	plain := map[lock.Name]claimList{}
 	for id, node := range wf.Status.Nodes {
 		name := awaited(node)
 		if name == "" || node.Phase.Finished() {
 			continue
 		}
-		if waiting[id] = extra.byTemplate(node); waiting[id] != nil {
+		if waiting[id] = byTemplate[templateKeyOf(node)]; waiting[id] != nil {
 			continue
 		}
 		if plain[name] == nil {
@@ -184,13 +192,13 @@ func sortedRequests(byNode map[string]claimList) []lock.Request {
 }
 
 // requests completes claims with what the nodes say.
-func requests(wf *v1alpha1.Workflow, byNode, held map[string]claimList) []lock.Request {
+func requests(wf *v1alpha1.Workflow, byNode map[string]claimList, holders holderFinder) []lock.Request {
 	list := sortedRequests(byNode)
 	for i := range list {
 		request := &list[i]
 		request.Since = wf.CreationTimestamp.Time
 		if node := wf.Status.Nodes[request.Node]; node != nil {
-			request.Parent = enclosingHolder(wf, node, held)
+			request.Parent = holders.around(request.Node)
 			if !node.StartedAt.IsZero() {
 				request.Since = node.StartedAt.Time
 			}
@@ -199,17 +207,38 @@ func requests(wf *v1alpha1.Workflow, byNode, held map[string]claimList) []lock.R
 	return list
 }
 
-func enclosingHolder(wf *v1alpha1.Workflow, node *v1alpha1.NodeStatus, held map[string]claimList) string {
-	for id := range enclosing(wf, node) {
-		if held[id] != nil {
-			return id
-		}
-	}
-	return ""
+// holderFinder finds the nearest node around another that holds locks. It visits each node once in all.
+type holderFinder struct {
+	wf    *v1alpha1.Workflow
+	held  map[string]claimList
+	found map[string]string
 }
 
-// hasWorkInHand reports whether a step is under way beside those that wait for locks.
-func hasWorkInHand(wf *v1alpha1.Workflow, waiting []lock.Request) bool {
+func (f holderFinder) around(id string) (holder string) {
+	var path []string
+	for id != "" && holder == "" {
+		if known, visited := f.found[id]; visited {
+			holder = known
+			break
+		}
+		f.found[id] = "" // This ends a loop, which a status edited by hand may hold.
+		path = append(path, id)
+		retry, boundary := parentsOf(f.wf, id)
+		if retry != "" && f.held[retry] != nil {
+			holder = retry
+		} else if f.held[boundary] != nil {
+			holder = boundary
+		}
+		id = boundary
+	}
+	for _, id := range path {
+		f.found[id] = holder
+	}
+	return holder
+}
+
+// hasActiveStep reports whether a step is under way beside those that wait for locks.
+func hasActiveStep(wf *v1alpha1.Workflow, waiting []lock.Request) bool {
 	waits := make(map[string]bool, len(waiting))
 	for _, request := range waiting {
 		waits[request.Node] = true

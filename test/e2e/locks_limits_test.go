@@ -12,7 +12,7 @@ import (
 	"sluice.dev/sluice/test/e2e/harness"
 )
 
-func TestLockLimitOfZeroIsAClosedGate(t *testing.T) {
+func TestLockLimitOfZeroLetsNobodyIn(t *testing.T) {
 	e := newLockEnv(t, harness.Options{})
 	e.SetLimit("limits", "db", 0)
 	e.submit(lockJob{own: lockDB}, "a", "b")

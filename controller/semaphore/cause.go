@@ -1,0 +1,62 @@
+package semaphore
+
+import "fmt"
+
+// cause is what a waiter is told.
+type cause struct {
+	lock    *lock
+	reason  Reason
+	message string
+}
+
+func (n cause) busy() bool { return n.reason == ReasonBusy }
+
+func (n cause) standing() Standing {
+	standing := Standing{Reason: n.reason, Busy: n.busy(), Message: n.message}
+	if n.lock != nil {
+		standing.BlockedBy = n.lock.name
+	}
+	return standing
+}
+
+// busy is what a waiter is told when the lock has no room. The text is Argo's, without the count of
+// slots, which would go stale.
+func (k *lock) busy() cause {
+	if k.busyMessage == "" {
+		k.busyMessage = fmt.Sprintf("Waiting for %s lock.", k.name)
+	}
+	return cause{lock: k, reason: ReasonBusy, message: k.busyMessage}
+}
+
+// obstacleTo returns why no release could ever let these needs be met. It is zero if one could.
+func obstacleTo(needs []need) cause {
+	var first cause
+	for _, n := range needs {
+		if n.lock.limit.state == limitUnknown {
+			return cause{lock: n.lock, reason: ReasonLimitPending}
+		}
+		if found := n.obstacle(); first.lock == nil || first.busy() && found.lock != nil && !found.busy() {
+			first = found
+		}
+	}
+	return first
+}
+
+func (n need) obstacle() cause {
+	k := n.lock
+	switch {
+	case k.limit.state == limitBroken || k.limit.state == limitAbsent && !n.optional:
+		configMap, _, _ := k.name.Source()
+		reason := ReasonLimitUnreadable
+		if k.limit.state == limitAbsent {
+			reason = ReasonLimitMissing
+		}
+		return cause{lock: k, reason: reason, message: fmt.Sprintf("Waiting for %s lock. ConfigMap %s %s", k.name, configMap, k.limit.problem)}
+	case k.slots() == 0:
+		return k.busy()
+	case n.weight > k.slots():
+		return cause{lock: k, reason: ReasonWeightAboveLimit, message: fmt.Sprintf("Waiting for %s lock. It needs %d slots, but the limit is %d", k.name, n.weight, k.slots())}
+	default:
+		return cause{}
+	}
+}
