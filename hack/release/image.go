@@ -29,18 +29,18 @@ const (
 	user = "65532:65532"
 )
 
-// recipe describes an image that holds one command.
+// recipe describes an image that holds some commands, of which the first is its entrypoint.
 type recipe struct {
 	repository string
-	command    string
+	commands   []string
 	env        []string
 	files      map[string]file
 }
 
 func (r release) images(ctx context.Context) error {
-	executor := recipe{repository: "sluice-executor", command: "workflow-executor", files: map[string]file{}}
+	executor := recipe{repository: "sluice-executor", commands: []string{"workflow-executor", "workflow-artifacts"}, files: map[string]file{}}
 	controller := recipe{
-		repository: "sluice-controller", command: "workflow-controller",
+		repository: "sluice-controller", commands: []string{"workflow-controller"},
 		// Swapping this one image into Argo's Deployment then brings the matching executor.
 		env:   []string{"ARGO_EXECUTOR_IMAGE=" + r.tag(executor)},
 		files: map[string]file{rootsFile: {content: trustedRoots()}},
@@ -107,11 +107,13 @@ func writeLayout(dir, tag string, index v1.ImageIndex) error {
 }
 
 func (r release) assemble(image recipe, b build) (v1.Image, error) {
-	binary, err := os.ReadFile(filepath.Join(b.dir, image.command))
-	if err != nil {
-		return nil, err
+	for _, command := range image.commands {
+		binary, err := os.ReadFile(filepath.Join(b.dir, command))
+		if err != nil {
+			return nil, err
+		}
+		image.files[path.Join(binDir, command)] = file{content: binary, executable: true}
 	}
-	image.files[path.Join(binDir, image.command)] = file{content: binary, executable: true}
 	packed, err := tarball(image.files)
 	if err != nil {
 		return nil, err
@@ -126,7 +128,7 @@ func (r release) assemble(image recipe, b build) (v1.Image, error) {
 		RootFS: v1.RootFS{Type: "layers"},
 		Config: v1.Config{
 			User:       user,
-			Entrypoint: []string{image.command},
+			Entrypoint: image.commands[:1],
 			Env:        append([]string{"PATH=/" + binDir}, image.env...),
 			Labels: map[string]string{
 				"org.opencontainers.image.title":    image.repository,

@@ -23,7 +23,7 @@ type release struct {
 	log            io.Writer
 }
 
-// build is a folder named OS_ARCH that holds the three commands.
+// build is a folder named OS_ARCH that holds the commands.
 type build struct {
 	dir      string
 	platform v1.Platform

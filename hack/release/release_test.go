@@ -92,6 +92,8 @@ func TestImagesArePushed(t *testing.T) {
 			if repository == "sluice-controller" {
 				assert.Equal(t, []string{"PATH=/usr/local/bin", "ARGO_EXECUTOR_IMAGE=" + host + "/sluice-executor:v1.2.3"}, config.Config.Env)
 				assert.True(t, x509.NewCertPool().AppendCertsFromPEM(files[rootsFile].content))
+			} else {
+				assert.Equal(t, file{[]byte("workflow-artifacts " + architecture), true}, files["usr/local/bin/workflow-artifacts"])
 			}
 		}
 	}
