@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -54,6 +55,25 @@ func (c *Config) check(r *findings) {
 	}
 	c.Metrics.check(r)
 	c.Sluice.check(r)
+}
+
+// warnOfRetention names the counts that were left out, since they keep nothing. A 0 that is written is meant.
+func (c *Config) warnOfRetention(r *findings, data map[string]string) {
+	var written struct {
+		RetentionPolicy struct{ Completed, Failed, Errored json.RawMessage }
+	}
+	if c.RetentionPolicy == nil || json.Unmarshal(r.document(data), &written) != nil {
+		return
+	}
+	warn := func(count json.RawMessage, key, phase string) {
+		if count == nil || string(count) == "null" {
+			r.warn("retentionPolicy."+key, "is left out, which counts as 0: every workflow in the phase "+phase+
+				" is deleted at once; give the number to keep, or 0 if that is meant")
+		}
+	}
+	warn(written.RetentionPolicy.Completed, "completed", "Succeeded")
+	warn(written.RetentionPolicy.Failed, "failed", "Failed")
+	warn(written.RetentionPolicy.Errored, "errored", "Error")
 }
 
 func (m *Metrics) check(r *findings) {

@@ -27,7 +27,7 @@ type Config struct {
 	Generation int64 `json:"-"`
 	// Changed lists the top-level keys that differ from the snapshot before, or for the first from the defaults.
 	Changed []string `json:"-"`
-	// Warnings name the settings that are accepted but not honoured as written.
+	// Warnings name the settings that are accepted, but are not honoured as written or may do harm.
 	Warnings []Problem `json:"-"`
 
 	// Namespace narrows a cluster-wide controller to one namespace.
@@ -100,14 +100,14 @@ type RetentionPolicy struct {
 	Errored   int `json:"errored"`
 }
 
-// NodeEvents steers the Events about nodes.
+// NodeEvents configures the Events about nodes.
 type NodeEvents struct {
 	// Enabled is nil for Events within [Sluice.EventBudget], true for all of them and false for none.
 	Enabled   *bool `json:"enabled"`
 	SendAsPod bool  `json:"sendAsPod"`
 }
 
-// WorkflowEvents steers the Events about workflows.
+// WorkflowEvents configures the Events about workflows.
 type WorkflowEvents struct {
 	// Enabled is as for [NodeEvents].
 	Enabled *bool `json:"enabled"`

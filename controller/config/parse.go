@@ -29,6 +29,7 @@ func Parse(data map[string]string) (*Config, error) {
 	c.readRemoved(r)
 	c.check(r)
 	c.warnUnsupported(r)
+	c.warnOfRetention(r, data)
 	if c.WorkflowDefaults != nil && checkDefaults(r, c.WorkflowDefaults) {
 		c.archivesLogs = true
 	}

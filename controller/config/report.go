@@ -15,7 +15,7 @@ const (
 	Applied Outcome = "ConfigApplied"
 	Refused Outcome = "ConfigRefused"
 	Deleted Outcome = "ConfigDeleted"
-	// Warned follows Applied if a setting is not honoured as written.
+	// Warned follows Applied if a setting is not honoured as written, or may do harm.
 	Warned Outcome = "ConfigWarning"
 )
 

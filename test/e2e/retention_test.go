@@ -59,5 +59,6 @@ func TestRetentionFollowsTheConfigAndSparesWhatAwaitsAnArchive(t *testing.T) {
 	e.Controller.Stop()
 	e.SetConfig("retentionPolicy: {completed: 1}")
 	e.Controller.Start()
+	e.WaitEvent(e.ControllerNamespace, "ConfigWarning", "retentionPolicy.failed")
 	retentionLeaves(e, "d")
 }
