@@ -9,6 +9,14 @@ import (
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:shortName=cwf;cronwf
+// +kubebuilder:printcolumn:name="Schedule",type=string,JSONPath=".spec['schedules','schedule']"
+// +kubebuilder:printcolumn:name="Timezone",type=string,JSONPath=".spec.timezone",priority=1
+// +kubebuilder:printcolumn:name="Suspend",type=boolean,JSONPath=".spec.suspend"
+// +kubebuilder:printcolumn:name="Phase",type=string,JSONPath=".status.phase"
+// +kubebuilder:printcolumn:name="Last Run",type=date,JSONPath=".status.lastScheduledTime"
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=".metadata.creationTimestamp"
+// +kubebuilder:printcolumn:name="Error",type=string,JSONPath=".status.conditions[0].type"
+// +kubebuilder:printcolumn:name="Message",type=string,JSONPath=".status.conditions[0].message"
 type CronWorkflow struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitzero"`

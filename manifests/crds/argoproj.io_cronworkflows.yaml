@@ -17,7 +17,33 @@ spec:
     singular: cronworkflow
   scope: Namespaced
   versions:
-  - name: v1alpha1
+  - additionalPrinterColumns:
+    - jsonPath: .spec['schedules','schedule']
+      name: Schedule
+      type: string
+    - jsonPath: .spec.timezone
+      name: Timezone
+      priority: 1
+      type: string
+    - jsonPath: .spec.suspend
+      name: Suspend
+      type: boolean
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.lastScheduledTime
+      name: Last Run
+      type: date
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[0].type
+      name: Error
+      type: string
+    - jsonPath: .status.conditions[0].message
+      name: Message
+      type: string
+    name: v1alpha1
     schema:
       openAPIV3Schema:
         properties:
@@ -41,3 +67,4 @@ spec:
         type: object
     served: true
     storage: true
+    subresources: {}

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -142,4 +143,28 @@ func TestCronWithWrongTypesFailsAloneUntilMended(t *testing.T) {
 	require.NoError(t, err)
 	e.WaitPhase(child, v1alpha1.WorkflowSucceeded)
 	cronWait(t, e, "bad", "no condition", func(s v1alpha1.CronWorkflowStatus) bool { return len(s.Conditions) == 0 })
+}
+
+func TestBrokenCronLooksBrokenInKubectlGet(t *testing.T) {
+	t.Parallel()
+	e := harness.Shared(t)
+	e.Apply(cronManifest("broken", `schedules: ["@every -5s"],`, ""))
+	e.Apply(cronManifest("fine", `schedule: "@yearly",`, ""))
+	cronWait(t, e, "broken", "the refusal", cronHasCondition("SpecError"))
+
+	body, err := e.Argo.RESTClient().Get().Namespace(e.Namespace).Resource(v1alpha1.ResourceCronWorkflows).
+		SetHeader("Accept", "application/json;as=Table;g=meta.k8s.io;v=v1").DoRaw(e.Context())
+	require.NoError(t, err)
+	var table metav1.Table
+	require.NoError(t, json.Unmarshal(body, &table))
+	columns := map[string][]any{}
+	for _, row := range table.Rows {
+		for i, column := range table.ColumnDefinitions {
+			columns[column.Name] = append(columns[column.Name], row.Cells[i])
+		}
+	}
+	assert.Equal(t, []any{`["@every -5s"]`, "@yearly"}, columns["Schedule"])
+	assert.Equal(t, []any{"SpecError", nil}, columns["Error"])
+	assert.Contains(t, columns["Message"][0], "spec.schedules[0]")
+	assert.Empty(t, e.WaitWorkflows("the runs", func([]*v1alpha1.Workflow) bool { return true }))
 }

@@ -1,7 +1,7 @@
 // Package cron starts the workflows of CronWorkflows.
 //
-// A tick is first claimed in the CronWorkflow's status, by a write that carries the resource version, and only
-// the process that claimed it creates its workflow. So no tick runs twice, whatever becomes of the workflow.
+// A tick is a time at which a schedule fires. It is first claimed in the CronWorkflow's status, by a write that
+// carries the resource version, and only the process that claimed it creates its workflow. So no tick runs twice.
 // The price is that a crash between those two requests loses the tick, which the status then says.
 package cron
 
@@ -74,8 +74,8 @@ type memory struct {
 	cursor cursor
 	// written is the resource version of our last write.
 	written string
-	// owed is the tick that we claimed, or may have, and whose workflow we have yet to create.
-	owed time.Time
+	// pendingTick is the tick that we claimed, or may have, and whose workflow we have yet to create.
+	pendingTick time.Time
 }
 
 // New returns a scheduler that watches nothing until it is run.

@@ -10,7 +10,7 @@ import (
 	"sluice.dev/sluice/internal/template"
 )
 
-// grace is how late a tick may run without startingDeadlineSeconds' leave. It covers a change of leader.
+// grace is how late a tick may always run, whatever startingDeadlineSeconds says. It covers a change of leader.
 const grace = 30 * time.Second
 
 // cursor is how far this process has followed a CronWorkflow's schedule. It tells a tick that has just come
@@ -18,7 +18,7 @@ const grace = 30 * time.Second
 type cursor struct {
 	schedule string
 	seen     time.Time
-	// declined is the last tick that `when` was asked about in vain. It is not asked again.
+	// declined is the last tick for which `when` was false or failed. It is not evaluated for that tick again.
 	declined time.Time
 }
 

@@ -184,7 +184,7 @@ func TestDaylightSaving(t *testing.T) {
 }
 
 func TestBadSchedulesAreErrors(t *testing.T) {
-	for _, line := range []string{"", "TZ=UTC", "* * *", "61 * * * *", "CRON_TZ=Nowhere * * * * *"} {
+	for _, line := range []string{"", "TZ=UTC", "* * *", "61 * * * *", "CRON_TZ=Nowhere * * * * *", "@every -5s", "@every 0s", "@every 10ms"} {
 		_, err := parseSchedule(&v1alpha1.CronWorkflow{Spec: v1alpha1.CronWorkflowSpec{Schedules: []string{line}}})
 		assert.ErrorContains(t, err, "spec.schedules[0]", line)
 	}

@@ -76,7 +76,7 @@ func (p *pass) run(ctx context.Context) error {
 	return errors.Join(submitted, p.trimHistory(ctx, children))
 }
 
-// validate gives the benefit of the doubt if a template cannot be read just now. The run is validated too.
+// validate passes a CronWorkflow whose template cannot be read just now. Each run is validated again when it starts.
 func (p *pass) validate(ctx context.Context) error {
 	if problems, ok := errors.AsType[validate.Problems](p.options.Validate(ctx, p.cron)); ok {
 		return problems
@@ -87,20 +87,20 @@ func (p *pass) validate(ctx context.Context) error {
 // settleRuns asks the API server wherever the cache and the status disagree, since either may be behind.
 func (p *pass) settleRuns(ctx context.Context, children []*store.Record) error {
 	workflows := map[string]*store.Record{}
-	var doubts []string
+	var unconfirmed []string
 	for _, child := range children {
 		workflows[child.Name] = child
 		if child.Active() && activeIndex(p.cron, child.Name) < 0 {
-			doubts = append(doubts, child.Name)
+			unconfirmed = append(unconfirmed, child.Name)
 		}
 	}
 	for _, run := range p.cron.Status.Active {
 		// A retried workflow's finished version lingers in the cache for a moment, and was counted before.
 		if w := workflows[run.Name]; (w == nil || w.Completed) && len(validation.IsDNS1123Subdomain(run.Name)) == 0 {
-			doubts = append(doubts, run.Name)
+			unconfirmed = append(unconfirmed, run.Name)
 		}
 	}
-	for _, name := range doubts {
+	for _, name := range unconfirmed {
 		w, err := store.ReadRecord(ctx, p.options.Client, v1alpha1.ResourceWorkflows, cache.NewObjectName(p.key.Namespace, name))
 		if err != nil {
 			return fmt.Errorf("reading workflow %s: %w", name, err)
@@ -109,7 +109,7 @@ func (p *pass) settleRuns(ctx context.Context, children []*store.Record) error {
 			workflows[name] = w
 		}
 	}
-	for _, name := range settle(p.cron, workflows, childName(p.cron, p.memory.owed)) {
+	for _, name := range settle(p.cron, workflows, childName(p.cron, p.memory.pendingTick)) {
 		setCondition(p.cron, v1alpha1.ConditionSubmissionError, fmt.Errorf(
 			"the controller stopped while it was starting workflow %s, which does not exist; it is not started again, in case it ran", name))
 	}
@@ -121,7 +121,7 @@ func (p *pass) act(ctx context.Context, s schedule, d decision) error {
 	if d.err != nil {
 		setCondition(p.cron, v1alpha1.ConditionSubmissionError, d.err)
 	}
-	if p.owedIndex() >= 0 && (d.verdict == start || d.verdict == forbidden) {
+	if p.pendingIndex() >= 0 && (d.verdict == start || d.verdict == forbidden) {
 		// The last tick's workflow could not be created in all this time, and gives way.
 		p.abandon()
 		if err := p.save(ctx); err != nil {
@@ -131,7 +131,7 @@ func (p *pass) act(ctx context.Context, s schedule, d decision) error {
 	}
 	if d.verdict == start {
 		claim(p.cron, s, d.tick)
-		p.memory.owed = d.tick
+		p.memory.pendingTick = d.tick
 	}
 	if err := p.save(ctx); err != nil {
 		return err
@@ -148,27 +148,27 @@ func (p *pass) act(ctx context.Context, s schedule, d decision) error {
 	return nil
 }
 
-// owedIndex finds the claim that this process has yet to make a workflow for.
-func (p *pass) owedIndex() int {
-	i := activeIndex(p.cron, childName(p.cron, p.memory.owed))
+// pendingIndex finds the claim that this process has yet to make a workflow for.
+func (p *pass) pendingIndex() int {
+	i := activeIndex(p.cron, childName(p.cron, p.memory.pendingTick))
 	if i < 0 || p.cron.Status.Active[i].UID != "" {
 		return -1
 	}
 	return i
 }
 
-// abandon counts the owed tick as a failed run.
+// abandon counts the pending tick as a failed run.
 func (p *pass) abandon() {
-	i := p.owedIndex()
+	i := p.pendingIndex()
 	p.cron.Status.Active = slices.Delete(p.cron.Status.Active, i, i+1)
 	count(p.cron, false)
 }
 
 // submit creates the workflow of the claimed tick, if there is one.
 func (p *pass) submit(ctx context.Context) error {
-	i := p.owedIndex()
+	i := p.pendingIndex()
 	if i < 0 {
-		p.memory.owed = time.Time{}
+		p.memory.pendingTick = time.Time{}
 		return nil
 	}
 	created, err := p.create(ctx)
@@ -176,7 +176,7 @@ func (p *pass) submit(ctx context.Context) error {
 	case apierrors.IsAlreadyExists(err):
 		return err // The next pass finds it.
 	case err == nil:
-		p.memory.owed, p.cron.Status.Active[i].UID = time.Time{}, created.GetUID()
+		p.memory.pendingTick, p.cron.Status.Active[i].UID = time.Time{}, created.GetUID()
 		setCondition(p.cron, v1alpha1.ConditionSubmissionError, nil)
 		p.options.Metrics.CronTriggered(p.cron)
 		p.log.WithField("workflow", created.GetName()).Info("Started a scheduled workflow")
@@ -204,7 +204,7 @@ func (p *pass) create(ctx context.Context) (*unstructured.Unstructured, error) {
 			return nil, fmt.Errorf("terminating workflow %s: %w", run.Name, err)
 		}
 	}
-	created, err := workflows.Create(ctx, newRun(p.object, p.cron, p.memory.owed), metav1.CreateOptions{})
+	created, err := workflows.Create(ctx, newRun(p.object, p.cron, p.memory.pendingTick), metav1.CreateOptions{})
 	if err == nil && replacing {
 		p.options.Metrics.CronPolicyApplied(p.cron)
 	}

@@ -13,53 +13,58 @@ import (
 	"sluice.dev/sluice/api/v1alpha1"
 )
 
-// schedule is the ticks of all of a CronWorkflow's lines. Two lines that meet give one tick.
+// schedule is the times (ticks) at which any of a CronWorkflow's cron expressions fires. Two that coincide give one tick.
 type schedule struct {
-	lines []cron.Schedule
+	expressions []cron.Schedule
 	// text is the value of Argo's last-used-schedule annotation.
 	text string
 }
 
 func parseSchedule(c *v1alpha1.CronWorkflow) (schedule, error) {
-	lines := slices.Clone(c.Spec.Schedules)
+	expressions := slices.Clone(c.Spec.Schedules)
 	if c.Spec.Schedule != "" {
-		lines = append(lines, c.Spec.Schedule)
+		expressions = append(expressions, c.Spec.Schedule)
 	}
-	if len(lines) == 0 {
+	if len(expressions) == 0 {
 		return schedule{}, errors.New("spec.schedules: at least one schedule is needed")
 	}
 	anchor := c.CreationTimestamp.Time
-	if last := c.Status.LastScheduledTime; last != nil && len(lines) == 1 {
+	if last := c.Status.LastScheduledTime; last != nil && len(expressions) == 1 {
 		anchor = last.Time
 	}
 	var s schedule
-	for i, line := range lines {
-		lines[i] = strings.TrimSpace(line)
+	for i, expression := range expressions {
+		expressions[i] = strings.TrimSpace(expression)
 		if zone := strings.TrimSpace(c.Spec.Timezone); zone != "" {
-			lines[i] = "CRON_TZ=" + zone + " " + lines[i]
+			expressions[i] = "CRON_TZ=" + zone + " " + expressions[i]
 		}
-		parsed, err := cron.ParseStandard(padZone(lines[i]))
+		parsed, err := cron.ParseStandard(padZone(expressions[i]))
 		if err != nil {
 			return schedule{}, fmt.Errorf("spec.schedules[%d]: %w", i, err)
 		}
 		if every, ok := parsed.(cron.ConstantDelaySchedule); ok {
+			// The library turns any shorter interval, even a negative one, into a second.
+			_, written, _ := strings.Cut(expression, "@every ")
+			if length, err := time.ParseDuration(strings.TrimSpace(written)); err != nil || length < time.Second {
+				return schedule{}, fmt.Errorf("spec.schedules[%d]: @every needs an interval of at least 1s", i)
+			}
 			parsed = interval{anchor: anchor, length: every.Delay}
 		}
-		s.lines = append(s.lines, parsed)
+		s.expressions = append(s.expressions, parsed)
 	}
-	s.text = strings.Join(lines, ",")
+	s.text = strings.Join(expressions, ",")
 	return s, nil
 }
 
 // padZone keeps the library from panicking on a zone with nothing after it.
-func padZone(line string) string {
-	if strings.Contains(line, "TZ=") {
-		return line + " "
+func padZone(expression string) string {
+	if strings.Contains(expression, "TZ=") {
+		return expression + " "
 	}
-	return line
+	return expression
 }
 
-// interval is an @every line. Counting from a stored moment gives the same ticks after a restart.
+// interval is an @every expression. Counting from a stored moment gives the same ticks after a restart.
 type interval struct {
 	anchor time.Time
 	length time.Duration
@@ -75,9 +80,9 @@ func (i interval) Next(after time.Time) time.Time {
 // next returns the first tick after a moment, or zero if there is none in the next five years.
 func (s schedule) next(after time.Time) time.Time {
 	var first time.Time
-	for _, line := range s.lines {
-		// A line without a zone takes that of the time it is given.
-		if tick := line.Next(after.Local()); tick.After(after) && (first.IsZero() || tick.Before(first)) {
+	for _, expression := range s.expressions {
+		// An expression without a zone takes that of the time it is given.
+		if tick := expression.Next(after.Local()); tick.After(after) && (first.IsZero() || tick.Before(first)) {
 			first = tick
 		}
 	}

@@ -45,12 +45,12 @@ func activeIndex(c *v1alpha1.CronWorkflow, name string) int {
 }
 
 // settle brings the active runs up to date with the workflows, by name. A run is counted in the same write that
-// takes it off the list, and so exactly once. It returns the claims whose workflow does not exist, other than owed.
-func settle(c *v1alpha1.CronWorkflow, workflows map[string]*store.Record, owed string) (lost []string) {
+// takes it off the list, and so exactly once. It returns the claims whose workflow does not exist, other than pending.
+func settle(c *v1alpha1.CronWorkflow, workflows map[string]*store.Record, pending string) (lost []string) {
 	var active []corev1.ObjectReference
 	for _, run := range c.Status.Active {
 		switch w := workflows[run.Name]; {
-		case w == nil && run.UID == "" && run.Name == owed:
+		case w == nil && run.UID == "" && run.Name == pending:
 			active = append(active, run)
 		case w == nil && run.UID == "":
 			lost = append(lost, run.Name)
