@@ -1,132 +1,87 @@
 package informers
 
 import (
-	"maps"
 	"slices"
-	"sync"
+	"sync/atomic"
+
+	"k8s.io/client-go/tools/cache"
 )
 
-// objectCache holds the objects of one watch. One goroutine writes it.
+// objectCache is client-go's indexed store with types. Each write returns what it changed. One goroutine writes it.
 type objectCache[T Object] struct {
-	indexers map[string]func(T) []string
-
-	mu      sync.RWMutex
-	objects map[Key]T
-	indexed map[indexEntry]map[T]struct{}
-	version string
+	store cache.ThreadSafeStore
+	// version is set after the objects, so the cache is never older than it says.
+	version atomic.Pointer[string]
 }
 
-type indexEntry struct{ index, value string }
-
-func newObjectCache[T Object](indexers map[string]func(T) []string) *objectCache[T] {
-	return &objectCache[T]{indexers: indexers, objects: map[Key]T{}, indexed: map[indexEntry]map[T]struct{}{}}
+func newObjectCache[T Object](indexes map[string]func(T) []string) *objectCache[T] {
+	indexers := cache.Indexers{}
+	for name, values := range indexes {
+		indexers[name] = func(object any) ([]string, error) { return values(object.(T)), nil }
+	}
+	c := &objectCache[T]{store: cache.NewThreadSafeStore(indexers, cache.Indices{})}
+	c.bookmark("")
+	return c
 }
 
 func (c *objectCache[T]) get(key Key) (T, bool) {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	object, found := c.objects[key]
+	item, _ := c.store.Get(key.String())
+	object, found := item.(T)
 	return object, found
 }
 
-func (c *objectCache[T]) list() []T {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	return slices.AppendSeq(make([]T, 0, len(c.objects)), maps.Values(c.objects))
-}
-
 func (c *objectCache[T]) appendIndexed(objects []T, index, value string) []T {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	found := c.indexed[indexEntry{index, value}]
-	return slices.AppendSeq(slices.Grow(objects, len(found)), maps.Keys(found))
+	items, _ := c.store.ByIndex(index, value) // An unknown index finds nothing.
+	objects = slices.Grow(objects, len(items))
+	for _, item := range items {
+		objects = append(objects, item.(T))
+	}
+	return objects
 }
 
-func (c *objectCache[T]) resourceVersion() string {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	return c.version
-}
+func (c *objectCache[T]) resourceVersion() string { return *c.version.Load() }
 
-func (c *objectCache[T]) bookmark(version string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.version = version
-}
+func (c *objectCache[T]) bookmark(version string) { c.version.Store(&version) }
 
 func (c *objectCache[T]) put(object T) []Change[T] {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.version = object.GetResourceVersion()
-	return c.store(nil, object)
-}
-
-func (c *objectCache[T]) remove(last T) []Change[T] {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.version = last.GetResourceVersion()
-	old, found := c.objects[keyOf(last)]
-	if found {
-		c.drop(old)
-	}
-	return []Change[T]{{Object: last, Old: old, Deleted: true}}
-}
-
-// replace makes the cache hold exactly these objects, and returns what that changed.
-func (c *objectCache[T]) replace(objects []T, version string) []Change[T] {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.version = version
-	missing := maps.Clone(c.objects)
-	for _, object := range objects {
-		delete(missing, keyOf(object))
-	}
-	var changes []Change[T]
-	for _, old := range missing {
-		c.drop(old)
-		changes = append(changes, Change[T]{Object: old, Old: old, Deleted: true})
-	}
-	for _, object := range objects {
-		changes = c.store(changes, object)
-	}
+	current, changes := c.compare(nil, object)
+	c.store.Update(keyOf(object).String(), current)
+	c.bookmark(object.GetResourceVersion())
 	return changes
 }
 
-func (c *objectCache[T]) store(changes []Change[T], object T) []Change[T] {
-	change := Change[T]{Object: object}
-	if old, found := c.objects[keyOf(object)]; found {
-		switch {
-		case old.GetUID() != object.GetUID():
-			changes = append(changes, Change[T]{Object: old, Old: old, Deleted: true})
-		case old.GetResourceVersion() == object.GetResourceVersion():
-			return changes
-		default:
-			change.Old = old
-		}
-		c.drop(old)
-	}
-	c.objects[keyOf(object)] = object
-	for index, values := range c.indexers {
-		for _, value := range values(object) {
-			entry := indexEntry{index, value}
-			if c.indexed[entry] == nil {
-				c.indexed[entry] = map[T]struct{}{}
-			}
-			c.indexed[entry][object] = struct{}{}
-		}
-	}
-	return append(changes, change)
+func (c *objectCache[T]) remove(last T) []Change[T] {
+	old, _ := c.get(keyOf(last))
+	c.store.Delete(keyOf(last).String())
+	c.bookmark(last.GetResourceVersion())
+	return []Change[T]{{Object: last, Old: old, Deleted: true}}
 }
 
-func (c *objectCache[T]) drop(object T) {
-	delete(c.objects, keyOf(object))
-	for index, values := range c.indexers {
-		for _, value := range values(object) {
-			entry := indexEntry{index, value}
-			delete(c.indexed[entry], object)
-			if len(c.indexed[entry]) == 0 {
-				delete(c.indexed, entry)
-			}
+// replace makes the cache hold exactly these objects. Deletions come first among the changes.
+func (c *objectCache[T]) replace(objects []T, version string) []Change[T] {
+	var deletions, changes []Change[T]
+	items := make(map[string]any, len(objects))
+	for _, object := range objects {
+		items[keyOf(object).String()], changes = c.compare(changes, object)
+	}
+	for _, item := range c.store.List() {
+		if old := item.(T); items[keyOf(old).String()] == nil {
+			deletions = append(deletions, Change[T]{Object: old, Old: old, Deleted: true})
 		}
+	}
+	c.store.Replace(items, version)
+	c.bookmark(version)
+	return append(deletions, changes...)
+}
+
+// compare appends what an object changes, and returns the one to cache: the old one if it is the same version.
+func (c *objectCache[T]) compare(changes []Change[T], object T) (T, []Change[T]) {
+	switch old, found := c.get(keyOf(object)); {
+	case found && old.GetUID() != object.GetUID():
+		return object, append(changes, Change[T]{Object: old, Old: old, Deleted: true}, Change[T]{Object: object})
+	case found && old.GetResourceVersion() == object.GetResourceVersion():
+		return old, changes
+	default:
+		return object, append(changes, Change[T]{Object: object, Old: old})
 	}
 }

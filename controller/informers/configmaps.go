@@ -191,7 +191,7 @@ func (c *ConfigMaps) start(ctx context.Context, run func()) {
 	}
 }
 
-// whileOpen runs a watch's callback under the lock. Watches are closed under it too, so a closed one has no say.
+// whileOpen runs a watch's callback under the lock. Watches are closed under it too, so a closed one publishes nothing.
 func (c *ConfigMaps) whileOpen(ctx context.Context, callback func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -207,7 +207,7 @@ func (c *ConfigMaps) changed(kind Kind, informer *configMapInformer, key Key) {
 	}
 	c.options.Router.Publish(Event{Kind: kind, Key: key, State: state})
 	if f := c.followers[key]; f != nil && kind != KindCache {
-		c.steer(f)
+		c.selectWatch(f)
 	}
 }
 
@@ -228,7 +228,7 @@ func (c *ConfigMaps) healthChanged(kind Kind, informer *configMapInformer) {
 	}
 	if kind != KindCache {
 		for _, f := range c.followers {
-			c.steer(f)
+			c.selectWatch(f)
 		}
 	}
 }

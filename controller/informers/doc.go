@@ -3,5 +3,8 @@
 // An [Informer] caches any one resource. [ConfigMaps] runs the labelled ConfigMap informers and follows single
 // ConfigMaps by name; it and [WatchConfig] feed one [Router]. A [Monitor] logs and counts the trouble of them all.
 //
+// An informer is client-go's reflector and indexed store, without the shared informer's queues between them and the
+// callbacks. A callback therefore sees the cache exactly as its change left it.
+//
 // Cached objects are shared. Nobody may modify them.
 package informers

@@ -9,14 +9,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 )
 
-// follower tracks one ConfigMap. At any time exactly one watch speaks for it: a labelled informer, or its own.
+// follower tracks one ConfigMap. At any time its state comes from exactly one watch: a labelled informer, or its own.
 type follower struct {
 	key   Key
 	users int
 	state State
 	// version is the resource version at which the last readable state held.
 	version string
-	// labelled is the informer that speaks for it, or else stopOwn ends the watch by name that does.
+	// labelled is the informer that its state comes from. If that is nil, it has a watch by name, which stopOwn ends.
 	labelled *configMapInformer
 	stopOwn  context.CancelFunc
 	linger   *time.Timer
@@ -37,7 +37,7 @@ func (c *ConfigMaps) Follow(key Key) (release func()) {
 	if f == nil {
 		f = &follower{key: key}
 		c.followers[key] = f
-		c.steer(f)
+		c.selectWatch(f)
 	}
 	f.users++
 	f.stopLingering()
@@ -80,8 +80,8 @@ func (c *ConfigMaps) unfollow(f *follower) {
 	c.options.Router.forget(KindFollowed, f.key)
 }
 
-// steer picks the watch that speaks for f. Another informer takes over only once it has caught up.
-func (c *ConfigMaps) steer(f *follower) {
+// selectWatch picks the watch that f's state comes from. Another informer takes over only once it has caught up.
+func (c *ConfigMaps) selectWatch(f *follower) {
 	for _, informer := range c.labelled {
 		state := stateIn(informer, f.key)
 		if state.Presence != Present {
@@ -110,7 +110,7 @@ func (c *ConfigMaps) openOwn(f *follower) {
 					return
 				}
 				c.set(f, state, version)
-				c.steer(f)
+				c.selectWatch(f)
 			})
 		})
 	})

@@ -8,7 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
-// Reasons why a cache cannot speak for a namespace.
+// Reasons why a cache cannot be relied on for a namespace.
 var (
 	ErrNotSynced  = errors.New("the first state has not arrived yet")
 	ErrNotWatched = errors.New("the namespace is not watched")
@@ -112,7 +112,7 @@ func (s *source[T]) failed(verb string, err error) *WatchError {
 	return failure
 }
 
-// connected notes an open watch. One that streams the state mends nothing until that state has arrived.
+// connected notes an open watch. If it streams the first state, it counts as healthy only once that has arrived.
 func (s *source[T]) connected(streamsState bool) {
 	s.mu.Lock()
 	s.state.Connected = true

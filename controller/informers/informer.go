@@ -152,8 +152,8 @@ func (i *Informer[T]) Get(namespace, name string) (object T, found bool) {
 func (i *Informer[T]) All() iter.Seq[T] {
 	return func(yield func(T) bool) {
 		for _, s := range i.sources {
-			for _, object := range s.cache.list() {
-				if !yield(object) {
+			for _, object := range s.cache.store.List() {
+				if !yield(object.(T)) {
 					return
 				}
 			}
@@ -178,7 +178,7 @@ func (i *Informer[T]) ResourceVersion(namespace string) string {
 	return ""
 }
 
-// Readable returns nil if the cache speaks for a namespace, as it still does during a passing outage.
+// Readable returns nil if the cache can be relied on for a namespace, as it still can during a brief outage.
 // Otherwise it returns a [*WatchError], [ErrNotSynced] or [ErrNotWatched].
 func (i *Informer[T]) Readable(namespace string) error {
 	s := i.source(namespace)
