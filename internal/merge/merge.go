@@ -90,9 +90,12 @@ func specOver(upper, lower *v1alpha1.WorkflowSpec) *v1alpha1.WorkflowSpec {
 		return merged
 	}
 	// An argument has one source: a lower value must not beat an upper valueFrom.
+	first := make(map[string]int, len(upper.Arguments.Parameters))
+	for j, param := range slices.Backward(upper.Arguments.Parameters) {
+		first[param.Name] = j
+	}
 	for i, param := range merged.Arguments.Parameters {
-		j := slices.IndexFunc(upper.Arguments.Parameters, func(p v1alpha1.Parameter) bool { return p.Name == param.Name })
-		if j >= 0 && hasValue(upper.Arguments.Parameters[j]) {
+		if j, found := first[param.Name]; found && hasValue(upper.Arguments.Parameters[j]) {
 			merged.Arguments.Parameters[i] = upper.Arguments.Parameters[j]
 		}
 	}
