@@ -44,6 +44,7 @@ func kustomize(t *testing.T, base string) []byte {
 		require.NoError(t, err)
 		return files.WriteFile("/"+path, content)
 	}))
+	require.NoError(t, files.WriteFile("/overlay/kustomization.yaml", []byte("{namespace: moved, resources: [../cluster]}")))
 	options := krusty.MakeDefaultOptions()
 	options.Reorder = krusty.ReorderOptionLegacy
 	built, err := krusty.MakeKustomizer(options).Run(files, "/"+base)
@@ -164,4 +165,15 @@ func TestLeaseRequestsHaveAPriorityLevelOfTheirOwn(t *testing.T) {
 		return levelOf("/apis/coordination.k8s.io/v1/namespaces/argo/leases/workflow-controller") == string(level.UID), nil
 	}))
 	assert.NotEqual(t, string(level.UID), levelOf("/apis/argoproj.io/v1alpha1/namespaces/argo/workflows/a"))
+}
+
+func TestOverlaysNamespaceReachesTheFlowSchema(t *testing.T) {
+	var subjects []string
+	all := index(t, kustomize(t, "overlay"))
+	for key, object := range all {
+		if object.GetKind() == "FlowSchema" {
+			subjects = append(subjects, typed[flowcontrolv1.FlowSchema](t, all, key).Spec.Rules[0].Subjects[0].ServiceAccount.Namespace)
+		}
+	}
+	assert.Equal(t, []string{"moved"}, subjects)
 }
