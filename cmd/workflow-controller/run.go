@@ -21,8 +21,8 @@ import (
 	"sluice.dev/sluice/internal/version"
 )
 
-// configPatience is how long the metrics endpoint waits for its settings before it opens with the default ones.
-const configPatience = 5 * time.Second
+// configTimeout is how long the metrics endpoint waits for its settings before it opens with the default ones.
+const configTimeout = 5 * time.Second
 
 // run serves the controller and its endpoints until ctx ends or the lease is lost.
 func run(ctx context.Context, s *settings, restConfig *rest.Config, log *logrus.Entry) error {
@@ -40,7 +40,7 @@ func run(ctx context.Context, s *settings, restConfig *rest.Config, log *logrus.
 		return err
 	}
 	defer metrics.Close()
-	defer time.AfterFunc(configPatience, metrics.ApplyDefaults).Stop()
+	defer time.AfterFunc(configTimeout, metrics.ApplyDefaults).Stop()
 
 	options := s.controller
 	options.REST, options.Log, options.Metrics = restConfig, log, registry

@@ -25,8 +25,8 @@ const (
 	backlog = 10_000
 	senders = 2
 	tries   = 3
-	// patience is how long an Event lets other work go first.
-	patience      = 2 * time.Second
+	// maxYield is how long an Event lets other work go first.
+	maxYield      = 2 * time.Second
 	maxMessage    = 1024
 	maxNamePrefix = 200
 	component     = "workflow-controller"
@@ -123,7 +123,7 @@ func (r *Recorder) Run(ctx context.Context) {
 				case <-ctx.Done():
 					return
 				case event := <-r.queue:
-					r.options.Yield(ctx, event.FirstTimestamp.Add(patience))
+					r.options.Yield(ctx, event.FirstTimestamp.Add(maxYield))
 					r.send(ctx, event)
 				}
 			}

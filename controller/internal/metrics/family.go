@@ -24,8 +24,7 @@ const (
 // overflow is every label's value in the series that takes what a full family has no room for.
 const overflow = "(other)"
 
-// family is the series of one metric name. It stands in for Prometheus's vectors, which can neither change
-// their labels and buckets on a config edit, nor hold a workflow's differing label sets under one name.
+// family is the series of one metric name. It keeps every label, and applies the config's modifiers at each scrape.
 type family struct {
 	name, help string
 	kind       kind

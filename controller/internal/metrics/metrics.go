@@ -1,5 +1,9 @@
 // Package metrics holds the controller's Prometheus metrics, and those that workflows define.
 // Every metric has a bounded number of series.
+//
+// Encoding and serving are the Prometheus library's, but the series are not kept in its vectors. A vector fixes its
+// labels when it is made, so an edit of metricsConfig.modifiers would reset every count, and it takes any number of
+// series: 10,000 computed lock names make 10,000 there and 501 here. TestWhatPrometheusVectorsCannotDo shows both.
 package metrics
 
 import (

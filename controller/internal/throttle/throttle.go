@@ -1,4 +1,8 @@
 // Package throttle is a client-side rate limit under which some requests go ahead of others.
+//
+// The tokens come from x/time/rate; only the order is ours. client-go's limiter serves in order of arrival: at 20
+// requests a second, a grant's write behind 100 clean-ups waits 5.05 s there and 50 ms here
+// (TestUrgentRequestOvertakesABacklogUnlikeInClientGo).
 package throttle
 
 import (
@@ -21,8 +25,8 @@ const (
 	ranks
 )
 
-// patience is how long a request lets higher ranks pass, so that clean-up still happens under endless load.
-const patience = 30 * time.Second
+// maxYield is how long a request lets higher ranks pass, so that clean-up still happens under endless load.
+const maxYield = 30 * time.Second
 
 type rankKey struct{}
 
@@ -59,7 +63,7 @@ func (l *Limiter) Wait(ctx context.Context) error {
 	}
 	w := &waiter{since: time.Now(), served: make(chan struct{})}
 	l.mu.Lock()
-	place := l.waiting[rank].PushBack(w)
+	element := l.waiting[rank].PushBack(w)
 	l.serve()
 	l.mu.Unlock()
 
@@ -70,19 +74,19 @@ func (l *Limiter) Wait(ctx context.Context) error {
 	case <-ctx.Done():
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		l.waiting[rank].Remove(place)
+		l.waiting[rank].Remove(element)
 		return ctx.Err()
 	}
 }
 
 // serve hands out the tokens that there are, and comes back when the next is due.
 func (l *Limiter) serve() {
-	for lane := l.next(); lane != nil; lane = l.next() {
+	for queue := l.next(); queue != nil; queue = l.next() {
 		if !l.bucket.Allow() {
 			l.serveLater()
 			return
 		}
-		close(lane.Remove(lane.Front()).(*waiter).served)
+		close(queue.Remove(queue.Front()).(*waiter).served)
 	}
 }
 
@@ -102,15 +106,15 @@ func (l *Limiter) serveLater() {
 func (l *Limiter) next() *list.List {
 	var best *list.List
 	for i := range l.waiting {
-		lane := &l.waiting[i]
-		if lane.Len() == 0 {
+		queue := &l.waiting[i]
+		if queue.Len() == 0 {
 			continue
 		}
-		if time.Since(lane.Front().Value.(*waiter).since) >= patience {
-			return lane
+		if time.Since(queue.Front().Value.(*waiter).since) >= maxYield {
+			return queue
 		}
 		if best == nil {
-			best = lane
+			best = queue
 		}
 	}
 	return best

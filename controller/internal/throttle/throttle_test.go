@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/client-go/util/flowcontrol"
 )
 
 func TestHigherRanksAreServedFirstAtTheRate(t *testing.T) {
@@ -45,7 +46,7 @@ func TestBackgroundIsServedUnderEndlessLoad(t *testing.T) {
 		}
 		start := time.Now()
 		require.NoError(t, limiter.Wait(WithRank(ctx, Background)))
-		assert.Equal(t, patience, time.Since(start).Round(time.Second))
+		assert.Equal(t, maxYield, time.Since(start).Round(time.Second))
 	})
 }
 
@@ -59,5 +60,24 @@ func TestCancelledWaiterTakesNoToken(t *testing.T) {
 		require.ErrorIs(t, limiter.Wait(ctx), context.DeadlineExceeded)
 		limiter.Accept()
 		assert.Equal(t, time.Second, time.Since(start).Round(time.Millisecond))
+	})
+}
+
+func TestUrgentRequestOvertakesABacklogUnlikeInClientGo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		urgentWait := func(limiter flowcontrol.RateLimiter) time.Duration {
+			require.True(t, limiter.TryAccept())
+			var backlog sync.WaitGroup
+			defer backlog.Wait()
+			for range 100 {
+				backlog.Go(func() { assert.NoError(t, limiter.Wait(WithRank(t.Context(), Background))) })
+			}
+			synctest.Wait()
+			start := time.Now()
+			require.NoError(t, limiter.Wait(WithRank(t.Context(), Urgent)))
+			return time.Since(start).Round(time.Millisecond)
+		}
+		assert.Equal(t, 5050*time.Millisecond, urgentWait(flowcontrol.NewTokenBucketRateLimiter(20, 1)))
+		assert.Equal(t, 50*time.Millisecond, urgentWait(New(20, 1, func(time.Duration) {})))
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -42,7 +43,7 @@ type process struct {
 	requests chan string
 }
 
-func newProcess(t *testing.T, namespace, identity string, timing election.Timing) *process {
+func newProcess(t testing.TB, namespace, identity string, timing election.Timing) *process {
 	p := &process{requests: make(chan string)}
 	config := clustertest.Shared(t).Config()
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
@@ -90,13 +91,13 @@ func (p *process) afterRequests(t *testing.T, done func() bool) {
 	}
 }
 
-func within(t *testing.T) context.Context {
+func within(t testing.TB) context.Context {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	t.Cleanup(cancel)
 	return ctx
 }
 
-func (p *process) lead(t *testing.T) *election.Lease {
+func (p *process) lead(t testing.TB) *election.Lease {
 	t.Helper()
 	lease, err := p.Campaign(within(t), leaseName)
 	require.NoError(t, err)
@@ -252,4 +253,47 @@ func TestClientGoElectorAndSluiceTakeTurns(t *testing.T) {
 	sluice.Log.Logger.AddHook(onStandby(func() { waited = true }))
 	sluice.lead(t)
 	assert.True(t, waited, "Argo does not release its lease, so it must run out")
+}
+
+// BenchmarkHandOver times a standby from the leader's release to its own lead, at the controller's default timing.
+func BenchmarkHandOver(b *testing.B) {
+	timing := election.Timing{LeaseDuration: 15 * time.Second, RenewDeadline: 10 * time.Second, RetryPeriod: 5 * time.Second}
+	// Each calls sawLeader once it has seen the leader, and returns when it leads.
+	standbys := map[string]func(b *testing.B, p *process, sawLeader func()){
+		"sluice": func(b *testing.B, p *process, sawLeader func()) {
+			p.Log.Logger.AddHook(onStandby(sawLeader))
+			p.lead(b)
+		},
+		"client-go": func(b *testing.B, p *process, sawLeader func()) {
+			ctx, stop := context.WithCancel(within(b))
+			defer stop()
+			leaderelection.RunOrDie(ctx, leaderelection.LeaderElectionConfig{
+				Lock: &resourcelock.LeaseLock{
+					LeaseMeta: metav1.ObjectMeta{Namespace: p.Namespace, Name: leaseName},
+					Client:    p.Client, LockConfig: resourcelock.ResourceLockConfig{Identity: p.Identity},
+				},
+				LeaseDuration: timing.LeaseDuration, RenewDeadline: timing.RenewDeadline, RetryPeriod: timing.RetryPeriod,
+				Callbacks: leaderelection.LeaderCallbacks{
+					OnNewLeader:      func(string) { sawLeader() },
+					OnStartedLeading: func(context.Context) { stop() },
+					OnStoppedLeading: func() {},
+				},
+			})
+		},
+	}
+	for name, standBy := range standbys {
+		b.Run(name, func(b *testing.B) {
+			var total time.Duration
+			for b.Loop() {
+				namespace := clustertest.Namespace(b)
+				leader, released := newProcess(b, namespace, "a", timing).lead(b), make(chan time.Time, 1)
+				standBy(b, newProcess(b, namespace, "b", timing), sync.OnceFunc(func() {
+					leader.Release()
+					released <- time.Now()
+				}))
+				total += time.Since(<-released)
+			}
+			b.ReportMetric(float64(total)/float64(b.N), "ns/op")
+		})
+	}
 }
