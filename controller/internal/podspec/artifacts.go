@@ -18,8 +18,8 @@ import (
 const (
 	credentialsDir = "/var/run/secrets/sluice.dev/artifacts"
 	scratchVolume  = "sluice-scratch"
-	// scratchDir is where programs look for temporary space anyway, and the helpers' root is read-only.
-	scratchDir = "/tmp"
+	// scratchDir is all the temporary space that a helper has, since its root is read-only.
+	scratchDir = "/argo/scratch"
 )
 
 // files are a template's artifacts and archive location.
@@ -90,8 +90,8 @@ func SavedByUploader(state *corev1.ContainerStateTerminated) []v1alpha1.Opaque {
 	return artifact.EncodeList[v1alpha1.Opaque](result.Saved)
 }
 
-// transfer is a container of workflow-artifacts that is being built.
-type transfer struct {
+// transferHelper is a container of workflow-artifacts that is being built.
+type transferHelper struct {
 	*corev1.Container
 
 	task    artifact.Task
@@ -99,13 +99,13 @@ type transfer struct {
 }
 
 // newTransfer gives the container the credentials that its own task needs, and no others.
-func (b *builder) newTransfer(name, action string, task artifact.Task, patch *corev1.Container) (*transfer, error) {
+func (b *builder) newTransfer(name, action string, task artifact.Task, patch *corev1.Container) (*transferHelper, error) {
 	task.Workflow, task.Archive = artifact.Owner{UID: string(b.Workflow.UID)}, b.files.archive
 	locations, err := task.Locations()
 	if err != nil {
 		return nil, err
 	}
-	t := &transfer{task: task}
+	t := &transferHelper{task: task}
 	if t.drivers, err = b.pluginDrivers(locations); err != nil {
 		return nil, err
 	}
@@ -118,14 +118,13 @@ func (b *builder) newTransfer(name, action string, task artifact.Task, patch *co
 	if credentials := artifact.Credentials(locations...); len(credentials) > 0 {
 		b.mount(credentialsVolume(name+"-credentials", credentials), credentialsDir, t.Container)
 	}
-	if !mounts(t.Container, scratchDir) {
-		b.mount(emptyDir(scratchVolume), scratchDir, t.Container)
-	}
+	b.mount(emptyDir(scratchVolume), scratchDir, t.Container)
+	t.Env = append(t.Env, corev1.EnvVar{Name: "TMPDIR", Value: scratchDir})
 	return t, nil
 }
 
 // addTransfer puts a finished transfer first among the containers or the init containers, after its plugins.
-func (b *builder) addTransfer(t *transfer, containers *[]corev1.Container) error {
+func (b *builder) addTransfer(t *transferHelper, containers *[]corev1.Container) error {
 	plugins := b.pluginContainers(t.Container, t.drivers)
 	if err := giveTask(t.Container, t.task); err != nil {
 		return err

@@ -109,7 +109,7 @@ inputs:
 		"/mainctrfs/work/$$(a)", "/mainctrfs/work/cache", inputsDir + "/beside", inputsDir + "/above", inputsDir + "/nested",
 	}, afterDashes(loader))
 	assertYAML(t, `
-- {name: sluice-scratch, mountPath: /tmp}
+- {name: sluice-scratch, mountPath: /argo/scratch}
 - {name: work, mountPath: /mainctrfs/work}
 - {name: cache, mountPath: /mainctrfs/work/cache, subPathExpr: $(RUN)}
 - {name: input-artifacts, mountPath: /argo/inputs/artifacts}`, loader.VolumeMounts)

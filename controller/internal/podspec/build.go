@@ -68,7 +68,7 @@ func Build(request Request, settings Settings) (*corev1.Pod, error) {
 	// Patches see the pod as its author wrote it. What follows them cannot be patched away.
 	stages := []func() error{
 		b.addContainers, b.addDeadline, b.applyPatches,
-		b.addVolumes, b.avoidHosts, b.addListedEntrypoints, b.moveLargeArguments, b.checkArguments,
+		b.addVolumes, b.avoidHosts, b.moveLargeArguments, b.addListedEntrypoints, b.checkArguments,
 		b.addScript, b.addLoader, b.addExecutor, b.mirrorFiles, b.addUploader, b.addRelay,
 		b.shareProcesses, b.adaptToWindows,
 	}
@@ -117,8 +117,10 @@ func (b *builder) readTemplate() (err error) {
 		return err
 	}
 	b.reports = NeedsExecutor(b.Template, b.CaptureResult)
-	b.files, err = filesOf(b.Template)
-	return err
+	if b.files, err = filesOf(b.Template); err != nil {
+		return err
+	}
+	return b.checkSize()
 }
 
 // container returns one of the pod's containers or init containers, or nil. Adding a container makes it stale.

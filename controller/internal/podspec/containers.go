@@ -19,6 +19,40 @@ const (
 	linuxNullDevice  = "/dev/null"
 )
 
+// Mounts are copied from one container to many, so a small template could ask for a pod that fills the memory.
+const (
+	maxContainers = 500
+	maxMounts     = 10_000
+)
+
+// checkSize refuses a template whose pod would be too large, before any of it is built.
+func (b *builder) checkSize() error {
+	others := slices.Concat(b.Template.InitContainers, b.sidecars)
+	if count := len(b.own) + len(others); count > maxContainers {
+		return fmt.Errorf("the step has %d containers; the limit is %d", count, maxContainers)
+	}
+	var shared, widest, count int
+	if main := b.Template.MainContainer(); main != nil {
+		widest, count = len(main.VolumeMounts), len(main.VolumeMounts)
+	} else {
+		shared = len(b.set.VolumeMounts)
+		for i := range b.set.Containers {
+			own := len(b.set.Containers[i].VolumeMounts)
+			widest, count = max(widest, own), count+shared+own
+		}
+	}
+	count += len(b.files.inputs)
+	for i := range others {
+		if count += len(others[i].VolumeMounts); ptr.Deref(others[i].MirrorVolumeMounts, false) {
+			count += shared + widest + len(b.files.inputs)
+		}
+	}
+	if count > maxMounts {
+		return fmt.Errorf("the step's containers would have %d mounts together; the limit is %d", count, maxMounts)
+	}
+	return nil
+}
+
 func (b *builder) addContainers() error {
 	spec := &b.pod.Spec
 	for _, container := range b.ownContainers() {

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	pluginsDir = scratchDir + "/artifact-plugins"
+	pluginsDir = "/tmp/artifact-plugins"
 	// pluginUser runs a plugin and its helper if nothing names a user. Their images may differ in theirs, and they
 	// share a socket and files.
 	pluginUser = 65532

@@ -1,7 +1,9 @@
 package podspec
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -43,6 +45,25 @@ sidecars: [{name: proxy}]`), Settings{})
 	assert.Equal(t, []string{executorPath, "run", "--dir", executorDir, "--container", "a", "--termination-log", "/dev/termination-log", "--", "x"},
 		named(t, pod, "a").Command)
 	assert.NotContains(t, pod.Annotations, AnnotationReports)
+}
+
+func TestAPodThatMultipliesIsRefusedUnbuilt(t *testing.T) {
+	list := func(format string, count int) string {
+		var items []string
+		for i := range count {
+			items = append(items, fmt.Sprintf(format, i))
+		}
+		return "[" + strings.Join(items, ", ") + "]"
+	}
+	mounts := "volumeMounts: " + list("{name: v, mountPath: /%d}", 101)
+	for want, template := range map[string]string{
+		"has 501 containers; the limit is 500":      plain + "sidecars: " + list("{name: c%d}", 500),
+		"10100 mounts together; the limit is 10000": "containerSet: {" + mounts + ", containers: " + list("{name: c%d}", 100) + "}",
+		"10201 mounts together":                     "container: {" + mounts + "}\ninitContainers: " + list("{name: c%d, mirrorVolumeMounts: true}", 100),
+	} {
+		_, err := Build(request(t, "", template), Settings{})
+		assert.ErrorContains(t, err, want)
+	}
 }
 
 func TestOneContainerReportsForASet(t *testing.T) {
