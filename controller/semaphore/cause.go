@@ -1,6 +1,9 @@
 package semaphore
 
-import "fmt"
+import (
+	"fmt"
+	"time"
+)
 
 // cause is what a waiter is told.
 type cause struct {
@@ -26,6 +29,16 @@ func (k *lock) busy() cause {
 		k.busyMessage = fmt.Sprintf("Waiting for %s lock.", k.name)
 	}
 	return cause{lock: k, reason: ReasonBusy, message: k.busyMessage}
+}
+
+// rateLimited turns the standing of a waiter for a busy lock into one that says when this lock's rate lets it start,
+// unless it names a later time already.
+func (k *lock) rateLimited(standing Standing, at time.Time) Standing {
+	if standing.Busy && at.After(standing.NotBefore) {
+		standing.Reason, standing.BlockedBy, standing.NotBefore = ReasonRateLimited, k.name, at
+		standing.Message = fmt.Sprintf("Waiting for %s lock. Its rate allows a start at %s", k.name, at.Format(time.RFC3339))
+	}
+	return standing
 }
 
 // obstacleTo returns why no release could ever let these needs be met. It is zero if one could.
@@ -56,7 +69,29 @@ func (n need) obstacle() cause {
 		return k.busy()
 	case n.weight > k.slots():
 		return cause{lock: k, reason: ReasonWeightAboveLimit, message: fmt.Sprintf("Waiting for %s lock. It needs %d slots, but the limit is %d", k.name, n.weight, k.slots())}
+	case k.limit.rate.Slots > 0 && n.weight > k.limit.rate.Slots:
+		return cause{lock: k, reason: ReasonWeightAboveLimit, message: fmt.Sprintf("Waiting for %s lock. It needs %d slots, but the rate is %s", k.name, n.weight, k.limit.rate)}
 	default:
 		return cause{}
+	}
+}
+
+func (r *request) standing() Standing {
+	switch {
+	case r == nil || r.state == releasing:
+		return Standing{}
+	case r.state == replaced:
+		return Standing{Reason: ReasonReplaced, ReplacedBy: r.replacedBy.Name, Message: "Replaced by workflow " + r.replacedBy.Name}
+	case r.state == waiting:
+		standing := r.batch.cause.standing()
+		standing.Deadlock = r.batch.deadlock
+		for _, n := range r.batch.needs {
+			if at, told := n.lock.expected[r]; told {
+				standing = n.lock.rateLimited(standing, at)
+			}
+		}
+		return standing
+	default:
+		return Standing{Granted: true}
 	}
 }

@@ -12,6 +12,8 @@ type Effects struct {
 	Resized []Resize
 	// Granted lists the grants that are now stored, each once.
 	Granted []Request
+	// RatesChanged means that [Ledger.RecentGrants] has something new to save.
+	RatesChanged bool
 }
 
 // Ref names a workflow.
@@ -30,7 +32,9 @@ type changes struct {
 	edited, woken   []*workflow
 	// staleCauses are the batches whose cause of waiting must be worked out again.
 	staleCauses []*batch
-	effects     Effects
+	// staleForecasts are the locks with a rate whose queue or room has changed.
+	staleForecasts []*lock
+	effects        Effects
 }
 
 func (ch *changes) tick() uint64 {
@@ -55,9 +59,18 @@ func (ch *changes) wake(w *workflow) {
 
 // touch notes that a lock may have something new for its waiters.
 func (ch *changes) touch(k *lock) {
+	ch.reforecast(k)
 	if !k.touched {
 		k.touched = true
 		ch.touched = append(ch.touched, k)
+	}
+}
+
+// reforecast notes that the waiters of a lock with a rate may now start at other times.
+func (ch *changes) reforecast(k *lock) {
+	if (k.window != nil || k.expected != nil) && !k.forecastStale {
+		k.forecastStale = true
+		ch.staleForecasts = append(ch.staleForecasts, k)
 	}
 }
 

@@ -12,6 +12,11 @@
 // cannot be admitted under parallelism, or asks for more than a limit can give. A fair semaphore first picks the
 // share that uses the fewest slots.
 //
+// # Rates
+//
+// A semaphore with a rate has room only if both its limit and its window do, so order, earmarks, weights and fair
+// share apply to the rate as they do to the limit. The caller gives the time with [Ledger.SetTime].
+//
 // # Cost
 //
 // A hand-over takes time logarithmic in the number of waiters. For that they are kept in a tree of heaps, so that

@@ -44,7 +44,7 @@ func (k *lock) closedTo(r *request) bool {
 }
 
 func (k *lock) hasRoom(r *request, slots int) bool {
-	return k.used-r.workflow.credit(k)+slots <= k.slots()
+	return slots <= k.free(r.workflow.credit(k))
 }
 
 func (k *lock) earmarkedBefore(r *request) int {
@@ -62,7 +62,7 @@ func (k *lock) earmarkIndex(r *request) int {
 
 // staleNominee returns the first nominee whose earmark no longer matches the lock.
 func (k *lock) staleNominee() *request {
-	if k.shorts == 0 && k.used+k.earmarked <= k.slots() {
+	if k.shorts == 0 && k.earmarked <= k.free(0) {
 		return nil
 	}
 	slots, closed := 0, false

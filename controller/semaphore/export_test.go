@@ -7,5 +7,5 @@ func (l *Ledger) Size() int {
 		len(l.waiters.batches) + len(l.waiters.classes) + len(l.waiters.buckets) +
 		len(l.quotas.namespaces) + len(l.quotas.global.children) + len(l.quotas.global.nominees) +
 		l.quotas.global.running + admissionLock.users + len(admissionLock.classes) + len(admissionLock.parked.children) +
-		len(l.nesting.contended) + len(l.nesting.withheld) + len(l.nesting.dead)
+		len(l.nesting.contended) + len(l.nesting.withheld) + len(l.nesting.dead) + len(l.rates.locks)
 }

@@ -1,6 +1,7 @@
 package semaphore
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -154,4 +155,34 @@ func (c *class) forgetTurns() {
 	for i := range c.turns {
 		c.turns[i].won = false
 	}
+}
+
+// sortAsServed puts waiters in the order in which the lock serves them.
+func (k *lock) sortAsServed(waiters []*request) {
+	slices.SortFunc(waiters, compareRank)
+	if k.isFair() {
+		k.interleave(waiters)
+	}
+}
+
+// interleave orders ranked waiters as the shares would take turns if each kept what it got.
+func (k *lock) interleave(ranked []*request) {
+	type position struct {
+		used   int
+		served uint64
+	}
+	positions := make(map[*request]position, len(ranked))
+	taken := map[*share]int{}
+	for _, r := range ranked {
+		s := k.shares[k.fair.Group(&r.workflow.Workflow)]
+		if r.batch.class.nominee == r {
+			positions[r] = position{used: -1}
+			continue
+		}
+		positions[r] = position{used: s.used + taken[s], served: s.served}
+		taken[s] += weightOn(r.batch.needs, k)
+	}
+	slices.SortStableFunc(ranked, func(a, b *request) int {
+		return cmp.Or(positions[a].used-positions[b].used, cmp.Compare(positions[a].served, positions[b].served))
+	})
 }

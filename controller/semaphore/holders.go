@@ -55,6 +55,7 @@ func (w *workflow) markProposed() {
 type holders struct {
 	requests map[requestKey]*request
 	changes  *changes
+	rates    *rates
 	locks    *lockTable
 	nesting  *nesting
 	waiters  *waiters
@@ -68,6 +69,7 @@ func (h *holders) reserve(r *request) {
 	if r != w.admissionRequest {
 		h.waiters.dequeue(r)
 		h.occupy(r, needs, reserved)
+		h.rates.reserve(needs, 1)
 		for i, n := range needs {
 			if loan := min(n.weight, w.credit(n.lock)); loan > 0 {
 				r.borrow(i, loan)
@@ -137,6 +139,7 @@ func (h *holders) withdraw(r *request) {
 		h.waiters.dequeue(r)
 	case reserved:
 		r.repay()
+		h.rates.reserve(r.needs, -1)
 		h.count(r, -1)
 		h.vacate(r)
 		pending := r.workflow.unsettled
@@ -188,6 +191,7 @@ func (h *holders) commit(w *workflow) {
 			r.repay()
 			if r.proposed {
 				r.state = held
+				h.rates.stored(r.needs)
 				h.changes.effects.Granted = append(h.changes.effects.Granted, r.Request)
 			}
 			return r.proposed

@@ -83,6 +83,7 @@ func (w *world) follow(effects semaphore.Effects) {
 		w.require(w.watched[configMap.Name], "%s was not watched", configMap)
 		delete(w.watched, configMap.Name)
 		delete(w.known, configMap.Name)
+		w.rates.unwatch(configMap.Name)
 	}
 }
 
@@ -98,9 +99,10 @@ func (w *world) taken(lock semaphore.Name) int {
 }
 
 func (w *world) checkGrant(c *client, node string) {
-	w.require(w.ledger.Admitted(c.UID), "%s/%s is granted without a place", c.UID, node)
+	w.require(w.ledger.Admitted(c.UID), "%s/%s is granted without admission", c.UID, node)
 	for _, claim := range w.ledger.Held(c.UID, node) {
 		w.require(w.taken(claim.Lock) <= w.slots(claim), "granting %s/%s passes the limit of %s", c.UID, node, claim.Lock)
+		w.checkRate(claim.Lock)
 	}
 }
 
@@ -111,7 +113,7 @@ func (w *world) checkState() {
 		w.checkNoIdleSlot(lock)
 	}
 	w.checkDeadlocks()
-	if w.mix == (mix{}) {
+	if !w.fair && !w.nested {
 		w.checkModel(locks)
 	}
 }
@@ -145,6 +147,9 @@ func (w *world) checkNoIdleSlot(lock semaphore.Lock) {
 				continue
 			}
 			free := w.slots(r.Claims[0]) - lock.Held
+			if lock.Rate.Slots > 0 {
+				free = min(free, lock.Rate.Slots-lock.RateUsed)
+			}
 			w.require(w.ledger.Standing(c.UID, r.Node).Granted || wanted > free, "%s/%s waits while %s is idle", c.UID, r.Node, lock.Lock)
 		}
 	}
@@ -228,6 +233,9 @@ func (w *world) checkDeadlocks() {
 func (w *world) runToEnd() {
 	for _, name := range configMaps {
 		w.limits[name] = pick(w, "3", "4")
+		if w.rated {
+			w.rates.edited[name] = pick(w, 3, 5)
+		}
 		w.deliver(name)
 	}
 	for _, c := range w.clients {
@@ -247,11 +255,15 @@ func (w *world) runToEnd() {
 			c.Priority = 0
 			w.propose(c, semaphore.Demand{Requests: []semaphore.Request{{Node: "n", Claims: w.randomClaims()}}})
 		}
-		w.require(w.finishOne(), "nothing can run, and no deadlock is reported")
+		w.require(w.finishOne() || w.awaitExpiry(), "nothing can run, and no deadlock is reported")
 	}
 	for len(w.clients) > 0 {
 		w.forget(w.clients[0])
 	}
+	for _, name := range configMaps {
+		w.deliver(name)
+	}
+	w.pass(rateWindow)
 	w.require(len(w.watched) == 0 && w.ledger.Size() == 0, "%d entries and the watches %v leak", w.ledger.Size(), w.watched)
 }
 

@@ -12,6 +12,7 @@ type Ledger struct {
 
 	// Each part calls only those above it.
 	changes   *changes
+	rates     *rates
 	locks     *lockTable
 	quotas    *quotas
 	nesting   *nesting
@@ -24,13 +25,14 @@ type Ledger struct {
 // New returns an empty ledger without limits on parallelism. It grants nothing until [Ledger.Open].
 func New() *Ledger {
 	l := &Ledger{workflows: map[string]*workflow{}, requests: map[requestKey]*request{}, changes: &changes{}}
-	l.locks = newLockTable(l.changes)
+	l.rates = &rates{changes: l.changes}
+	l.locks = newLockTable(l.changes, l.rates)
 	l.quotas = &quotas{global: &quota{}, namespaces: map[string]*quota{}}
 	l.nesting = &nesting{changes: l.changes, requests: l.requests}
 	l.waiters = newWaiters(l.changes, l.locks, l.quotas)
 	l.admitter = &admitter{l.changes, l.quotas, l.waiters}
-	l.holders = &holders{l.requests, l.changes, l.locks, l.nesting, l.waiters, l.admitter}
-	l.scheduler = &scheduler{changes: l.changes, quotas: l.quotas, nesting: l.nesting, waiters: l.waiters, holders: l.holders}
+	l.holders = &holders{l.requests, l.changes, l.rates, l.locks, l.nesting, l.waiters, l.admitter}
+	l.scheduler = &scheduler{changes: l.changes, rates: l.rates, quotas: l.quotas, nesting: l.nesting, waiters: l.waiters, holders: l.holders}
 	return l
 }
 
@@ -222,6 +224,7 @@ func (l *Ledger) conclude() {
 			}
 		})
 		l.nesting.findDeadlocks()
+		l.scheduler.tellExpectedStarts()
 	}
 	drain(&l.changes.unused, l.locks.discardLock)
 }

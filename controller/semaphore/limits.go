@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+
+	data "sluice.dev/sluice/internal/lock"
 )
 
 // Limits is the state of one ConfigMap. The zero value is a state that is not known yet.
@@ -15,12 +17,14 @@ type Limits struct {
 	keys     map[string]limit
 	fallback *limit
 	share    FairShare
+	rates    data.Rates
 }
 
 // limit is what is known of one lock's size.
 type limit struct {
 	state   limitState
 	slots   int
+	rate    Rate
 	problem string
 }
 
@@ -34,9 +38,9 @@ const (
 )
 
 // ReadLimits is the state of a ConfigMap that exists. A bad value spoils its own key only.
-func ReadLimits(data, annotations map[string]string) Limits {
-	limits := Limits{known: true, keys: make(map[string]limit, len(data))}
-	for key, text := range data {
+func ReadLimits(values, annotations map[string]string) Limits {
+	limits := Limits{known: true, keys: make(map[string]limit, len(values))}
+	for key, text := range values {
 		limits.keys[key] = readLimit("key "+strconv.Quote(key), text)
 	}
 	if text, ok := annotations[AnnotationDefaultLimit]; ok {
@@ -46,6 +50,12 @@ func ReadLimits(data, annotations map[string]string) Limits {
 		var err error
 		if limits.share, err = ParseFairShare(text); err != nil {
 			limits.problem = fmt.Sprintf("has an invalid annotation %s: %v", AnnotationFairShare, err)
+		}
+	}
+	if text, ok := annotations[AnnotationRate]; ok {
+		var err error
+		if limits.rates, err = data.ParseRates(text); err != nil && limits.problem == "" {
+			limits.problem = fmt.Sprintf("has an invalid annotation %s: %v", AnnotationRate, err)
 		}
 	}
 	return limits
@@ -69,10 +79,29 @@ func (l Limits) Problems() []string {
 	for _, key := range slices.Sorted(maps.Keys(l.keys)) {
 		problems = append(problems, l.keys[key].problem)
 	}
+	for _, key := range l.UnusedRates() {
+		problems = append(problems, fmt.Sprintf("has no key %q, to which annotation %s gives a rate", key, AnnotationRate))
+	}
 	return slices.DeleteFunc(problems, func(problem string) bool { return problem == "" })
 }
 
+// UnusedRates returns the keys that are given a rate but have no limit, which is likely a typing mistake.
+func (l Limits) UnusedRates() (keys []string) {
+	for _, key := range slices.Sorted(maps.Keys(l.rates)) {
+		if _, listed := l.keys[key]; key != "" && !listed && l.fallback == nil {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
 func (l Limits) of(key string) limit {
+	found := l.slotsOf(key)
+	found.rate = l.rates.Of(key)
+	return found
+}
+
+func (l Limits) slotsOf(key string) limit {
 	listed, isListed := l.keys[key]
 	switch {
 	case !l.known:

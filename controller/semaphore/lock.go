@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"time"
 )
 
 // unlimited leaves room to add weights to it.
@@ -15,12 +16,19 @@ type lock struct {
 	limit limit
 	// busyMessage is shared by all who wait.
 	busyMessage string
-	// users counts the batches and the holders.
+	// users counts the batches, the holders, and a window that has grants.
 	users int
 
 	holders set[*request]
 	// used counts the slots that are reserved, held or being released. A lent slot counts once.
 	used int
+	// reserved counts the slots of grants that are not stored yet.
+	reserved int
+	// window is nil unless the lock has, or until lately had, a rate.
+	window *window
+	// expected is when each of the first waiters has been told that the rate lets it start.
+	expected      map[*request]time.Time
+	forecastStale bool
 
 	// classes are all that claim the lock. Those that it last stopped are in parked.
 	classes set[*class]
@@ -50,6 +58,9 @@ func (k *lock) slots() int {
 	return k.limit.slots
 }
 
+// free returns how many slots the lock can grant now, given those that a workflow may take over from itself.
+func (k *lock) free(credit int) int { return min(k.slots()-k.used+credit, k.rateRoom()) }
+
 // need is a claim whose lock has been looked up.
 type need struct {
 	lock     *lock
@@ -67,13 +78,17 @@ type source struct {
 	locks  set[*lock]
 }
 
-// Resize is a change of a limit. Each side is a number, "none" or "unusable".
+// Resize is a change of a limit. Each side is a number, "none" or "unusable", and names the rate if there is one.
 type Resize struct {
 	Lock     Name
 	From, To string
 }
 
 func (m limit) String() string {
+	if rate := m.rate; rate.Slots > 0 && m.state != limitBroken {
+		m.rate = Rate{}
+		return m.String() + " at " + rate.String()
+	}
 	switch m.state {
 	case limitSet:
 		return strconv.Itoa(m.slots)
@@ -92,11 +107,12 @@ type lockTable struct {
 	admissionLock *lock
 
 	changes *changes
+	rates   *rates
 }
 
-func newLockTable(changes *changes) *lockTable {
+func newLockTable(changes *changes, rates *rates) *lockTable {
 	return &lockTable{
-		byName: map[Name]*lock{}, sources: map[ConfigMap]*source{}, changes: changes,
+		byName: map[Name]*lock{}, sources: map[ConfigMap]*source{}, changes: changes, rates: rates,
 		admissionLock: &lock{limit: limit{state: limitSet, slots: unlimited}},
 	}
 }
@@ -131,6 +147,7 @@ func (lt *lockTable) lock(name Name) *lock {
 		}
 		from.locks.add(k)
 		k.limit, k.fair = from.limits.of(key), from.limits.share
+		lt.rates.limitChanged(k)
 	}
 	return k
 }
@@ -150,6 +167,7 @@ func (lt *lockTable) discardLock(k *lock) {
 		return
 	}
 	delete(lt.byName, k.name)
+	delete(lt.rates.locks, k)
 	if configMap, _, ok := k.name.Source(); ok {
 		from := lt.sources[configMap]
 		if delete(from.locks, k); len(from.locks) == 0 {

@@ -15,6 +15,7 @@ type model struct {
 	clock                int
 	workflows            map[string]*modelWorkflow
 	slots                func(semaphore.Claim) int
+	rates                *rateWorld
 	global, perNamespace int
 	overrides            map[string]int
 }
@@ -111,7 +112,10 @@ func (m *model) settle(uid string, stored bool) {
 		switch {
 		case r.state == "releasing" && stored:
 			delete(w.requests, node)
-		case r.state == "releasing", r.state == "reserved" && r.proposed && stored:
+		case r.state == "reserved" && r.proposed && stored:
+			r.state = "held"
+			m.rates.add(m.rates.counted, r.claims)
+		case r.state == "releasing":
 			r.state = "held"
 		}
 		r.proposed, r.borrowed = false, nil
@@ -157,6 +161,18 @@ func (m *model) used(lock semaphore.Name, by *modelWorkflow) (used, credit int) 
 		}
 	}
 	return used, credit
+}
+
+func (m *model) rateRoom(lock semaphore.Name) int {
+	room := m.rates.of(lock) - m.rates.inWindow(m.rates.counted, lock)
+	for _, w := range m.workflows {
+		for _, r := range w.requests {
+			if r.state == "reserved" {
+				room -= weight(r.claims, lock)
+			}
+		}
+	}
+	return room
 }
 
 func (m *model) hasPlaceFor(w *modelWorkflow) bool {
@@ -218,14 +234,16 @@ func (m *model) decide() {
 func (m *model) next() *modelRequest {
 	earmarked, closed := map[semaphore.Name]int{}, map[semaphore.Name]bool{}
 	for _, r := range m.waiters() {
-		stopped := slices.ContainsFunc(r.claims, func(c semaphore.Claim) bool { return closed[c.Lock] || c.Weight > m.slots(c) })
+		stopped := slices.ContainsFunc(r.claims, func(c semaphore.Claim) bool {
+			return closed[c.Lock] || c.Weight > min(m.slots(c), m.rates.of(c.Lock))
+		})
 		if stopped || !m.hasPlaceFor(r.workflow) {
 			continue
 		}
 		blocked := false
 		for _, claim := range r.claims {
 			used, credit := m.used(claim.Lock, r.workflow)
-			if earmarked[claim.Lock] += claim.Weight; used-credit+earmarked[claim.Lock] > m.slots(claim) {
+			if earmarked[claim.Lock] += claim.Weight; earmarked[claim.Lock] > min(m.slots(claim)-used+credit, m.rateRoom(claim.Lock)) {
 				closed[claim.Lock], blocked = true, true
 			}
 		}

@@ -22,12 +22,15 @@ var (
 
 const stepsPerRun = 120
 
-// mix says which features a run uses. Runs without either are compared with the model step by step.
-type mix struct{ fair, nested bool }
+// mix says which features a run uses. Runs without fair share or nesting are compared with the model step by step.
+type mix struct{ fair, nested, rated bool }
 
 // TestProperties drives the ledger through random proposals, failed writes, resizes and restarts.
 func TestProperties(t *testing.T) {
-	mixes := map[string]mix{"model": {}, "fair": {fair: true}, "nested": {nested: true}, "all": {fair: true, nested: true}}
+	mixes := map[string]mix{
+		"model": {}, "fair": {fair: true}, "nested": {nested: true}, "all": {fair: true, nested: true},
+		"rated-model": {rated: true}, "rated-all": {fair: true, nested: true, rated: true},
+	}
 	for name, features := range mixes {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -72,6 +75,7 @@ type world struct {
 	shares  map[string]string
 	watched map[string]bool
 	known   map[string]bool
+	rates   rateWorld
 }
 
 var (
@@ -89,7 +93,8 @@ func newWorld(t *testing.T, seed uint64, features mix) *world {
 	if features.fair {
 		w.shares["c"] = "namespace"
 	}
-	w.model.slots = w.slots
+	w.rates = newRateWorld(features.rated)
+	w.model.slots, w.model.rates = w.slots, &w.rates
 	w.restart()
 	return w
 }
@@ -114,6 +119,9 @@ func (w *world) slots(claim semaphore.Claim) int {
 }
 
 func (w *world) randomStep() {
+	if w.rated {
+		w.randomRateStep()
+	}
 	switch n := w.random.IntN(100); {
 	case n < 15 || len(w.clients) == 0:
 		w.change(w.newClient())
@@ -211,6 +219,9 @@ func (w *world) propose(c *client, demand semaphore.Demand) {
 		w.model.propose(c.Workflow, demand)
 		c.inFlight = &record{admitted: w.ledger.Admitted(c.UID)}
 		c.inFlight.held, c.inFlight.waiting = w.ledger.PrepareWrite(c.UID)
+		if w.ledger.ReservesRate(c.UID) {
+			w.saveRates()
+		}
 		if changed {
 			effects.Wake = append(effects.Wake, semaphore.Ref{UID: c.UID})
 		}
@@ -229,7 +240,7 @@ func describe(demand semaphore.Demand) string {
 func (w *world) settle(c *client, stored bool) {
 	w.call(c, fmt.Sprint("settle ", c.UID, " ", stored), func() semaphore.Effects {
 		if stored {
-			c.stored = c.inFlight
+			w.land(c)
 		} else if c.stored != nil {
 			c.demand.Requests = slices.Concat(c.demand.Requests, c.unlistedHoldings())
 		}
@@ -262,10 +273,16 @@ func (w *world) deliver(name string) {
 		if w.shares[name] != "" {
 			annotations[semaphore.AnnotationFairShare] = w.shares[name]
 		}
+		if rate := w.rates.edited[name]; rate > 0 {
+			annotations[semaphore.AnnotationRate] = semaphore.Rate{Slots: rate, Window: rateWindow}.String()
+		}
 		limits = semaphore.ReadLimits(map[string]string{"k": text}, annotations)
 	}
-	w.call(nil, fmt.Sprintf("limit %s=%q %s", name, w.limits[name], w.shares[name]), func() semaphore.Effects {
-		w.known[name] = w.watched[name]
+	w.call(nil, fmt.Sprintf("limit %s=%q %s rate %d", name, w.limits[name], w.shares[name], w.rates.edited[name]), func() semaphore.Effects {
+		if w.known[name] = w.watched[name]; w.known[name] {
+			w.rates.deliver(name, w.limits[name])
+		}
+		defer w.saveRates()
 		w.model.decide()
 		return w.ledger.SetLimits(semaphore.ConfigMap{Namespace: "x", Name: name}, limits)
 	})
@@ -297,13 +314,15 @@ func (w *world) restart() {
 	w.log = append(w.log, "restart")
 	w.ledger, w.watched, w.known = semaphore.New(), map[string]bool{}, map[string]bool{}
 	w.model.open, w.model.workflows = false, map[string]*modelWorkflow{}
+	w.ledger.SetTime(w.rates.now)
+	w.follow(w.ledger.RestoreRates(w.rates.saved, time.Time{}))
 	w.ledger.SetParallelism(w.model.global, w.model.perNamespace)
 	for namespace, limit := range w.model.overrides {
 		w.ledger.SetNamespaceParallelism(namespace, limit)
 	}
 	for _, c := range w.clients {
 		if c.inFlight != nil && w.oneIn(2) {
-			c.stored = c.inFlight
+			w.land(c)
 		}
 		c.inFlight, c.demand = nil, semaphore.Demand{}
 		if c.stored != nil {
@@ -313,6 +332,8 @@ func (w *world) restart() {
 			w.model.restore(c.Workflow, *c.stored)
 		}
 	}
+	w.rates.restore()
+	w.saveRates()
 	for _, name := range slices.Sorted(maps.Keys(w.watched)) {
 		if !w.oneIn(4) {
 			w.deliver(name)

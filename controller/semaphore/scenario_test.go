@@ -22,7 +22,7 @@ var rewrite = flag.Bool("rewrite", false, "write what the ledger does into the s
 // TestScenarios plays the files in testdata. A line is a comment (#), what the step before it must print (>),
 // or one of these steps:
 //
-//	limits KEY=VALUE... [default=N] [fair=HOW] | missing | unreadable
+//	limits KEY=VALUE... [default=N] [fair=HOW] [rate=RATES] | missing | unreadable
 //	parallelism GLOBAL PER-NAMESPACE
 //	ask WHO... for LOCK...    WHO is [namespace:]workflow[!priority][/node[<parent]]; LOCK is key[*weight][?] or @mutex
 //	run WHO...                asks for a place under parallelism alone
@@ -30,7 +30,8 @@ var rewrite = flag.Bool("rewrite", false, "write what the ledger does into the s
 //	delete WHO...
 //	pause WHO                 keeps its writes on their way until: stored WHO, or failed WHO
 //	replace WHO [holders]
-//	restart
+//	restart [forgetful]       without the recent grants, if forgetful
+//	wait DURATION
 //	show | why WHO...
 //
 // Workflows are as old as their first mention, and each stores its standing as soon as it is woken.
@@ -42,7 +43,8 @@ func TestScenarios(t *testing.T) {
 		t.Run(strings.TrimSuffix(filepath.Base(file), ".txt"), func(t *testing.T) {
 			want, err := os.ReadFile(file)
 			require.NoError(t, err)
-			s := &scenario{t: t, ledger: semaphore.New(), limits: semaphore.MissingLimits()}
+			s := &scenario{t: t, ledger: semaphore.New(), limits: semaphore.MissingLimits(), now: time.Unix(0, 0)}
+			s.ledger.SetTime(s.now)
 			s.ledger.Open()
 			for line := range strings.Lines(string(want)) {
 				if !strings.HasPrefix(line, ">") {
@@ -67,6 +69,7 @@ type scenario struct {
 	parallelism [2]int
 	actors      []*actor
 	woken       []string
+	now         time.Time
 }
 
 type actor struct {
@@ -91,7 +94,12 @@ func (s *scenario) play(words []string) {
 		s.parallelism = [2]int{s.number(args[0]), s.number(args[1])}
 		s.follow(s.ledger.SetParallelism(s.parallelism[0], s.parallelism[1]))
 	case "restart":
-		s.restart()
+		s.restart(len(args) > 0)
+	case "wait":
+		duration, err := time.ParseDuration(args[0])
+		require.NoError(s.t, err)
+		s.now = s.now.Add(duration)
+		s.follow(s.ledger.SetTime(s.now))
 	case "show":
 		s.show()
 	case "replace":
@@ -175,8 +183,14 @@ func (s *scenario) follow(effects semaphore.Effects) {
 	}
 }
 
-func (s *scenario) restart() {
+func (s *scenario) restart(forgetful bool) {
+	recent, unknownBefore := s.ledger.RecentGrants(), time.Time{}
+	if forgetful {
+		recent, unknownBefore = nil, s.now
+	}
 	s.ledger = semaphore.New()
+	s.ledger.SetTime(s.now)
+	s.follow(s.ledger.RestoreRates(recent, unknownBefore))
 	s.ledger.SetParallelism(s.parallelism[0], s.parallelism[1])
 	for _, a := range s.actors {
 		if a.demand.Admission || len(a.stored.held)+len(a.stored.waiting) > 0 {
@@ -271,6 +285,8 @@ func readLimits(words []string) semaphore.Limits {
 			return semaphore.UnreadableLimits(errors.New("forbidden"))
 		case "default":
 			annotations[semaphore.AnnotationDefaultLimit] = value
+		case "rate":
+			annotations[semaphore.AnnotationRate] = value
 		case "fair":
 			annotations[semaphore.AnnotationFairShare] = value
 		default:

@@ -12,6 +12,7 @@ type scheduler struct {
 	candidates candidates
 
 	changes *changes
+	rates   *rates
 	quotas  *quotas
 	nesting *nesting
 	waiters *waiters
@@ -66,7 +67,7 @@ func (s *scheduler) mayLeave(k *lock, r *request) bool {
 		return !k.closedTo(r)
 	case !s.quotas.admits(c.quota):
 		// It keeps its turn for as long as that holds nobody up.
-		return k.used+k.earmarked < k.slots()
+		return k.earmarked < k.free(0)
 	default:
 		return k.hasSpare(r, c.weightOn(k))
 	}

@@ -33,6 +33,7 @@ func (ws *waiters) resize(k *lock, next limit) {
 		ws.changes.effects.Resized = append(ws.changes.effects.Resized, Resize{Lock: k.name, From: previous.String(), To: next.String()})
 	}
 	k.limit = next
+	ws.locks.rates.limitChanged(k)
 	ws.changes.touch(k)
 	for c := range k.classes {
 		if obstacle := obstacleTo(c.needs); obstacle != c.obstacle {

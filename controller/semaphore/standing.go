@@ -27,21 +27,6 @@ func (l *Ledger) Standings(uid string) Standings {
 	return all
 }
 
-func (r *request) standing() Standing {
-	switch {
-	case r == nil || r.state == releasing:
-		return Standing{}
-	case r.state == replaced:
-		return Standing{Reason: ReasonReplaced, ReplacedBy: r.replacedBy.Name, Message: "Replaced by workflow " + r.replacedBy.Name}
-	case r.state == waiting:
-		standing := r.batch.cause.standing()
-		standing.Deadlock = r.batch.deadlock
-		return standing
-	default:
-		return Standing{Granted: true}
-	}
-}
-
 // Held returns the claims that a node has been granted, or nil.
 func (l *Ledger) Held(uid, node string) []Claim {
 	if r := l.find(uid, node); r != nil && r.granted() {

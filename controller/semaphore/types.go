@@ -24,6 +24,12 @@ type (
 	Reason = data.Reason
 	// FairShare says who shares a semaphore evenly. The zero value is one queue for all.
 	FairShare = data.FairShare
+	// Rate bounds how many slots are granted within a stretch of time. The zero value is no bound.
+	Rate = data.Rate
+	// RecentGrants is what counts against the rate of one lock.
+	RecentGrants = data.RecentGrants
+	// Grant is slots that were granted at one time.
+	Grant = data.Grant
 )
 
 // The values of [Reason].
@@ -44,6 +50,8 @@ const (
 	AnnotationDefaultLimit = data.AnnotationDefaultLimit
 	// AnnotationFairShare, on a ConfigMap, shares each of its semaphores evenly: "namespace" or "label:<key>".
 	AnnotationFairShare = data.AnnotationFairShare
+	// AnnotationRate, on a ConfigMap, gives its keys a rate: "api=100/1m,search=10/s", or "100/1m" for each.
+	AnnotationRate = data.AnnotationRate
 	// MaxLimit is the largest limit, and the largest weight.
 	MaxLimit = data.MaxLimit
 	// MessagePostponed is what work that waits for parallelism is told.

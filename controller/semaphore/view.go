@@ -17,6 +17,9 @@ type Usage struct {
 	Held int
 	// Holding and Waiting count requests.
 	Holding, Waiting int
+	// Rate is zero for none. RateUsed is the slots that count against it now.
+	Rate     Rate
+	RateUsed int
 }
 
 // Lock is one lock with all who use it.
@@ -64,10 +67,18 @@ func (l *Ledger) Locks() []Lock {
 		for _, r := range k.sortedHolders() {
 			view.Holders = append(view.Holders, k.entry(r, r.needs, Standing{Granted: true}))
 		}
-		for _, r := range k.sortedWaiters() {
+		waiters := k.sortedWaiters()
+		for _, r := range waiters {
 			standing := l.scheduler.currentCause(r).standing()
 			standing.Deadlock = r.batch.deadlock
 			view.Waiters = append(view.Waiters, k.entry(r, r.batch.needs, standing))
+		}
+		if k.limit.rate.Slots > 0 {
+			for i, at := range k.forecast(waiters, l.rates.now) {
+				if entry := &view.Waiters[i]; at.After(l.rates.now) {
+					entry.Standing = k.rateLimited(entry.Standing, at.UTC().Truncate(time.Second))
+				}
+			}
 		}
 		all = append(all, view)
 	}
@@ -76,6 +87,9 @@ func (l *Ledger) Locks() []Lock {
 
 func (k *lock) usage() Usage {
 	usage := Usage{Lock: k.name, Limit: k.limit.slots, HasLimit: k.limit.state == limitSet, Held: k.used, Holding: len(k.holders)}
+	if usage.Rate = k.limit.rate; k.window != nil {
+		usage.RateUsed = k.window.counted + k.reserved
+	}
 	for c := range k.classes {
 		for b := range c.batches() {
 			usage.Waiting += b.count
@@ -103,33 +117,8 @@ func (k *lock) sortedWaiters() []*request {
 			all = append(all, r)
 		}
 	}
-	slices.SortFunc(all, compareRank)
-	if k.isFair() {
-		k.interleave(all)
-	}
+	k.sortAsServed(all)
 	return all
-}
-
-// interleave orders ranked waiters as the shares would take turns if each kept what it got.
-func (k *lock) interleave(ranked []*request) {
-	type position struct {
-		used   int
-		served uint64
-	}
-	positions := make(map[*request]position, len(ranked))
-	taken := map[*share]int{}
-	for _, r := range ranked {
-		s := k.shares[k.fair.Group(&r.workflow.Workflow)]
-		if r.batch.class.nominee == r {
-			positions[r] = position{used: -1}
-			continue
-		}
-		positions[r] = position{used: s.used + taken[s], served: s.served}
-		taken[s] += weightOn(r.batch.needs, k)
-	}
-	slices.SortStableFunc(ranked, func(a, b *request) int {
-		return cmp.Or(positions[a].used-positions[b].used, cmp.Compare(positions[a].served, positions[b].served))
-	})
 }
 
 // Idle returns the view of a semaphore of this ConfigMap that nobody uses.

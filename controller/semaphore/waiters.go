@@ -97,6 +97,7 @@ func (ws *waiters) enqueue(r *request) {
 	}
 	r.state, r.batch = waiting, b
 	b.link(r)
+	ws.moved(b)
 	if b.class == nil {
 		ws.joinClass(b)
 		ws.yieldToReplacers(b)
@@ -109,12 +110,20 @@ func (ws *waiters) dequeue(r *request) {
 	b, c := r.batch, r.batch.class
 	wasHead := c.head == r
 	b.unlink(r)
+	ws.moved(b)
 	r.batch = nil
 	if b.head == nil {
 		ws.discardBatch(b)
 	}
 	if wasHead && c.head != nil {
 		ws.headChanged(c)
+	}
+}
+
+// moved notes a change in the queues of a batch's locks.
+func (ws *waiters) moved(b *batch) {
+	for _, n := range b.needs {
+		ws.changes.reforecast(n.lock)
 	}
 }
 
@@ -182,6 +191,7 @@ func (ws *waiters) joinClass(b *batch) {
 		}
 	}
 	b.class = c
+	ws.moved(b)
 	b.moveTo(&c.queue)
 	if c.head == b.head {
 		ws.headChanged(c)

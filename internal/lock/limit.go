@@ -15,16 +15,22 @@ const (
 	AnnotationDefaultLimit = "sluice.dev/default-limit"
 	// AnnotationFairShare shares each of its semaphores evenly: "namespace" or "label:<key>".
 	AnnotationFairShare = "sluice.dev/fair-share"
+	// AnnotationRate bounds the grants in a stretch of time: "api=100/1m,search=10/s", or "100/1m" for each key.
+	AnnotationRate = "sluice.dev/rate"
 )
 
 // ConfigMapAnnotations returns the annotations that a ConfigMap of limits takes.
-func ConfigMapAnnotations() []string { return []string{AnnotationDefaultLimit, AnnotationFairShare} }
+func ConfigMapAnnotations() []string {
+	return []string{AnnotationDefaultLimit, AnnotationFairShare, AnnotationRate}
+}
 
 // CheckSetting says what is wrong with the value of a key, or of one of the [ConfigMapAnnotations].
 func CheckSetting(name, text string) (err error) {
 	switch name {
 	case AnnotationFairShare:
 		_, err = ParseFairShare(text)
+	case AnnotationRate:
+		_, err = ParseRates(text)
 	default:
 		_, err = ParseLimit(text)
 	}

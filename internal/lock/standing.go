@@ -1,5 +1,7 @@
 package lock
 
+import "time"
+
 // MessagePostponed is what work that waits for parallelism is told. The text is Argo's.
 const MessagePostponed = "Workflow processing has been postponed because too many workflows are already running"
 
@@ -20,9 +22,10 @@ const (
 	ReasonLimitMissing Reason = "LimitMissing"
 	// ReasonLimitUnreadable means that the limit is invalid or may not be read, and no earlier value is known.
 	ReasonLimitUnreadable Reason = "LimitUnreadable"
-	// ReasonWeightAboveLimit means that the request needs more slots than the lock can ever give at once.
+	// ReasonWeightAboveLimit means that the request needs more slots than the lock can give at once, or in one window.
 	ReasonWeightAboveLimit Reason = "WeightAboveLimit"
-	// ReasonRateLimited means that the lock has slots, but has made as many grants as its rate allows for now.
+	// ReasonRateLimited means that the lock's rate keeps the request waiting until [Standing.NotBefore]. Only the
+	// first waiters of a queue are given this reason; the others have [ReasonBusy].
 	ReasonRateLimited Reason = "RateLimited"
 	// ReasonReplaced means that a newer workflow has taken the request's place in the queue.
 	ReasonReplaced Reason = "Replaced"
@@ -39,6 +42,9 @@ type Standing struct {
 	// Message tells the user what the request waits for. It stays the same for as long as the cause does, so that
 	// a moving queue rewrites no waiter. It is empty unless the request is [Standing.Blocked].
 	Message string
+	// NotBefore is when a rate is expected to let the request start, in whole seconds. It goes with
+	// [ReasonRateLimited], and Message gives it too.
+	NotBefore time.Time
 	// Deadlock names the locks of a wait that can never end, if this is one.
 	Deadlock string
 	// ReplacedBy names the newer workflow that takes this waiter's place, if one does.

@@ -48,6 +48,31 @@ func TestLocksAreServedInTheOrderListed(t *testing.T) {
 	}
 }
 
+func TestLockRateHoldsAcrossACrashAndFollowsAnEdit(t *testing.T) {
+	e := newLockEnv(t, harness.Options{Mode: harness.Namespaced})
+	setRate := func(rate string) {
+		e.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: limits, ` + lockAnnotated("rate", rate) + `}, data: {db: "10"}}`)
+	}
+	setRate("db=2/1h")
+	e.submit(lockJob{own: lockDB}, "a")
+	e.submit(lockJob{step: lockDB}, "b")
+	e.runs("a", "b")
+	e.finish("a", "b")
+	e.DeleteWorkflow("a")
+	e.DeleteWorkflow("b")
+	e.Controller.Kill()
+	e.Controller.Start()
+
+	e.submit(lockJob{own: lockDB}, "c", "d")
+	e.submit(lockJob{step: lockDB}, "e")
+	e.waits("Its rate allows a start at", "c", "d", "e")
+	setRate("db=3/1h")
+	e.runs("c")
+	e.waits("Its rate allows a start at", "d", "e")
+	setRate("db=1/s")
+	e.runs("c", "d", "e")
+}
+
 // waitSaved waits until what the controller leaves for its successor holds the text.
 func (e lockEnv) waitSaved(text string) {
 	e.t.Helper()

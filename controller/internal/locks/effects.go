@@ -1,6 +1,8 @@
 package locks
 
 import (
+	"time"
+
 	"k8s.io/client-go/tools/cache"
 
 	"sluice.dev/sluice/controller/informers"
@@ -21,8 +23,14 @@ func (k *Keeper) ObserveLimit(event informers.Event) {
 		delete(k.history.watched, configMap) // It is deleted, or has lost its label.
 	}
 	if inUse {
+		k.setTime("")
 		k.readLimits(configMap, "")
 	}
+}
+
+// setTime gives the ledger the time. Its argument and result are those of apply.
+func (k *Keeper) setTime(running string) (woken bool) {
+	return k.apply(k.ledger.SetTime(time.Now()), running)
 }
 
 // apply carries out effects. The workflow whose pass is running is not woken: apply reports that it would be.
@@ -33,6 +41,13 @@ func (k *Keeper) apply(effects semaphore.Effects, running string) (woken bool) {
 		} else {
 			k.options.Wake(cache.NewObjectName(ref.Namespace, ref.Name))
 		}
+	}
+	if effects.RatesChanged {
+		k.saver.request()
+	}
+	if next := k.ledger.NextExpiry(); !next.Equal(k.nextExpiry) {
+		k.nextExpiry = next
+		signal(k.rescheduled)
 	}
 	for _, request := range effects.Granted {
 		k.options.OnGranted(request)

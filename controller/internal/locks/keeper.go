@@ -4,8 +4,6 @@ package locks
 
 import (
 	"cmp"
-	"context"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -21,9 +19,6 @@ import (
 	"sluice.dev/sluice/internal/lock"
 	"sluice.dev/sluice/internal/lockstatus"
 )
-
-// warningInterval is half the time for which an API server keeps an Event by default.
-const warningInterval = 30 * time.Minute
 
 // ConfigMaps is where a Keeper reads limits. [informers.ConfigMaps] implements it.
 type ConfigMaps interface {
@@ -53,11 +48,15 @@ type Options struct {
 type Keeper struct {
 	options Options
 	saver   *saver
+	// rescheduled tells Run that nextExpiry has changed.
+	rescheduled chan struct{}
 
 	mu       sync.Mutex
 	ledger   *semaphore.Ledger
 	history  limitHistory
 	unfollow map[lock.ConfigMap]func()
+	// nextExpiry is the last result of the ledger's NextExpiry, and unknownBefore what its RestoreRates was given.
+	nextExpiry, unknownBefore time.Time
 	// namesakes lists the workflows in the ledger by name. A deleted one stays until its pods have stopped.
 	namesakes map[cache.ObjectName][]types.UID
 }
@@ -72,12 +71,13 @@ func NewKeeper(options Options) *Keeper {
 		options.OnUnreadable = func(lock.Name, *corev1.ConfigMap, string) {}
 	}
 	k := &Keeper{
-		options:   options,
-		ledger:    semaphore.New(),
-		unfollow:  map[lock.ConfigMap]func(){},
-		namesakes: map[cache.ObjectName][]types.UID{},
+		options:     options,
+		rescheduled: make(chan struct{}, 1),
+		ledger:      semaphore.New(),
+		unfollow:    map[lock.ConfigMap]func(){},
+		namesakes:   map[cache.ObjectName][]types.UID{},
 	}
-	k.saver = newSaver(options.Store, options.Log, k.toSave)
+	k.saver = newSaver(options, k.toSave)
 	k.history = limitHistory{
 		log: options.Log, onUnreadable: options.OnUnreadable, onChanged: k.saver.request,
 		good: map[string]lock.GoodLimits{}, watched: map[lock.ConfigMap]*watchedLimits{},
@@ -85,41 +85,17 @@ func NewKeeper(options Options) *Keeper {
 	return k
 }
 
-// Load reads what the last leader left in the store. Call it before any ConfigMap is watched.
-func (k *Keeper) Load(ctx context.Context) {
-	if k.options.Store == nil {
-		return
-	}
-	saved := k.saver.load(ctx)
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	maps.Copy(k.history.good, saved.Limits)
-}
-
-// Run keeps the store up to date and repeats warnings, until ctx ends. Call it after [Keeper.Load].
-func (k *Keeper) Run(ctx context.Context) {
-	var saving sync.WaitGroup
-	defer saving.Wait()
-	if k.options.Store != nil {
-		saving.Go(func() { k.saver.run(ctx) })
-	}
-	for pause(ctx, warningInterval) {
-		k.mu.Lock()
-		k.history.repeatWarnings()
-		k.mu.Unlock()
-	}
-}
-
 func (k *Keeper) toSave() lock.Saved {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	return lock.Saved{Limits: k.history.toSave(time.Now())}
+	return lock.Saved{Limits: k.history.toSave(time.Now()), Rates: k.ledger.RecentGrants(), UnknownBefore: k.unknownBefore}
 }
 
 // Change makes one call of the ledger and carries out its effects.
 func (k *Keeper) Change(change func(*semaphore.Ledger) semaphore.Effects) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
+	k.setTime("")
 	k.apply(change(k.ledger), "")
 }
 
@@ -143,21 +119,31 @@ func (k *Keeper) Standings(uid types.UID) lock.Standings {
 type Answer struct {
 	// Changed means that the engine has not seen the standings as they now are.
 	Changed bool
-	// Undecided means that a limit has yet to be read. The workflow is woken when it has been.
+	// Undecided means that a limit has yet to be read, or a grant under a rate could not be saved yet.
+	// The workflow is woken when that is done.
 	Undecided     bool
 	Held, Waiting []lock.Request
 }
 
-// Propose gives the ledger a workflow's demand.
+// Propose gives the ledger a workflow's demand. If the answer has a new grant of a lock with a rate, Propose waits
+// until the store has counted it, so that a later leader knows of every grant that was acted on.
 func (k *Keeper) Propose(workflow lock.Workflow, demand lock.Demand) Answer {
+	answer, mustSave := k.propose(workflow, demand)
+	if mustSave && !k.saver.await(cache.NewObjectName(workflow.Namespace, workflow.Name)) {
+		answer.Undecided = true
+	}
+	return answer
+}
+
+func (k *Keeper) propose(workflow lock.Workflow, demand lock.Demand) (answer Answer, mustSave bool) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.enter(workflow)
+	woken := k.setTime(workflow.UID)
 	changed, effects := k.ledger.Propose(workflow, demand)
-	if k.apply(effects, workflow.UID) || changed {
-		return Answer{Changed: true}
+	if k.apply(effects, workflow.UID) || changed || woken {
+		return Answer{Changed: true}, false
 	}
-	var answer Answer
 	answer.Held, answer.Waiting = k.ledger.PrepareWrite(workflow.UID)
 	var checked []lock.Claim
 	for _, request := range answer.Waiting {
@@ -171,7 +157,7 @@ func (k *Keeper) Propose(workflow lock.Workflow, demand lock.Demand) Answer {
 			}
 		}
 	}
-	return answer
+	return answer, k.ledger.ReservesRate(workflow.UID)
 }
 
 // Settle tells the ledger whether the last demand of a workflow is stored.
@@ -200,6 +186,7 @@ func (k *Keeper) Namesakes(key cache.ObjectName) []types.UID {
 func (k *Keeper) Shrink(key cache.ObjectName, uid types.UID, keep func(lock.Request) bool) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
+	k.setTime(string(uid))
 	held, _ := k.ledger.RequestsOf(string(uid))
 	demand := lock.Demand{Admission: k.ledger.Admitted(string(uid))}
 	for _, request := range held {
@@ -220,6 +207,7 @@ func (k *Keeper) Forget(key cache.ObjectName, uid types.UID) {
 	if len(k.namesakes[key]) == 0 {
 		delete(k.namesakes, key)
 	}
+	k.setTime(string(uid))
 	k.apply(k.ledger.Forget(string(uid)), string(uid))
 }
 

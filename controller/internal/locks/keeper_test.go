@@ -265,7 +265,7 @@ func TestWorkGoesOnWhenNothingCanBeSaved(t *testing.T) {
 		c.setLimit("x")
 		c.forget("a")
 		assert.Equal(t, []string{"b"}, c.ask("b", "c"))
-		assert.Len(t, c.logged("The last good limits would not outlast a restart"), 1)
+		assert.Len(t, c.logged("Last good limits and rates would not outlast a restart"), 1)
 
 		c.with(func() { c.storeErr = nil })
 		time.Sleep(time.Minute)

@@ -80,6 +80,11 @@ func (h *limitHistory) observe(configMap *corev1.ConfigMap) semaphore.Limits {
 		}
 	}
 	current.limits = semaphore.ReadLimits(inForce, annotations)
+	for _, key := range current.limits.UnusedRates() {
+		if current.invalid[lock.AnnotationRate] == "" {
+			current.invalid[lock.AnnotationRate] = fmt.Sprintf("it gives a rate to key %q, which the ConfigMap does not have", key)
+		}
+	}
 	h.good[ref.String()], h.watched[ref] = good, current
 
 	if known {

@@ -15,7 +15,11 @@ import (
 	"sluice.dev/sluice/internal/lock"
 )
 
-const stateKey = "state.json"
+const (
+	stateKey = "state.json"
+	// maxStateBytes stays below what the API server allows a ConfigMap.
+	maxStateBytes = 1000 << 10
+)
 
 // errDamaged means that what is stored is not what a Store wrote.
 var errDamaged = errors.New("its content is damaged")
@@ -58,6 +62,10 @@ func (s *ConfigMapStore) Load(ctx context.Context) (lock.Saved, error) {
 // Save implements [Store].
 func (s *ConfigMapStore) Save(ctx context.Context, saved lock.Saved) error {
 	text, err := json.Marshal(saved)
+	if len(text) > maxStateBytes {
+		saved.Rates, saved.RatesOmitted = nil, true
+		text, err = json.Marshal(saved)
+	}
 	if err != nil {
 		return err
 	}
