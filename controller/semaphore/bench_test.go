@@ -96,6 +96,7 @@ func BenchmarkHandOver(b *testing.B) {
 		{"full-namespace", shape{claims: sharedAndOwn, blocked: true}},
 		{"full-controller", shape{claims: sharedAndOwn, namespaces: 5, parallelism: 8}},
 		{"fair-share", shape{claims: sharedOnly, namespaces: 100, annotations: map[string]string{semaphore.AnnotationFairShare: "namespace"}}},
+		{"rate", shape{claims: sharedOnly, annotations: map[string]string{semaphore.AnnotationRate: "1000000000/h"}}},
 	}
 	for _, s := range shapes {
 		for _, waiters := range []int{10, 30_000} {
@@ -145,6 +146,14 @@ func BenchmarkProposeAgain(b *testing.B) {
 	b.ReportAllocs()
 	for b.Loop() {
 		ledger.Propose(workflow, demand)
+	}
+}
+
+func BenchmarkStandings(b *testing.B) {
+	ledger, workflow, _ := fanOut(10_000)
+	b.ReportAllocs()
+	for b.Loop() {
+		ledger.Standings(workflow.UID)
 	}
 }
 

@@ -42,7 +42,7 @@ func (l *Ledger) ReservesRate(uid string) bool {
 func (l *Ledger) RestoreRates(recent map[Name]RecentGrants, unknownBefore time.Time) Effects {
 	l.rates.unknownBefore = unknownBefore
 	for name, grants := range recent {
-		if !name.IsMutex() {
+		if !name.IsMutex() && len(grants.Grants)+grants.Pending > 0 {
 			l.rates.restore(l.locks.lock(name), grants)
 		}
 	}

@@ -5,11 +5,15 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sluice.dev/sluice/internal/localcluster/clustertest"
 	"sluice.dev/sluice/test/e2e/harness"
 )
+
+const lockStateConfigMap = "workflow-controller-configmap-locks"
 
 func TestMistypedLockLimitKeepsItsLastGoodValueAcrossARestart(t *testing.T) {
 	e := newLockEnv(t, harness.Options{Mode: harness.Namespaced})
@@ -50,10 +54,7 @@ func TestLocksAreServedInTheOrderListed(t *testing.T) {
 
 func TestLockRateHoldsAcrossACrashAndFollowsAnEdit(t *testing.T) {
 	e := newLockEnv(t, harness.Options{Mode: harness.Namespaced})
-	setRate := func(rate string) {
-		e.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: limits, ` + lockAnnotated("rate", rate) + `}, data: {db: "10"}}`)
-	}
-	setRate("db=2/1h")
+	e.setAnnotatedLimit("rate", "db=2/1h", `{db: "10"}`)
 	e.submit(lockJob{own: lockDB}, "a")
 	e.submit(lockJob{step: lockDB}, "b")
 	e.runs("a", "b")
@@ -66,16 +67,32 @@ func TestLockRateHoldsAcrossACrashAndFollowsAnEdit(t *testing.T) {
 	e.submit(lockJob{own: lockDB}, "c", "d")
 	e.submit(lockJob{step: lockDB}, "e")
 	e.waits("Its rate allows a start at", "c", "d", "e")
-	setRate("db=3/1h")
+	e.setAnnotatedLimit("rate", "db=3/1h", `{db: "10"}`)
 	e.runs("c")
 	e.waits("Its rate allows a start at", "d", "e")
-	setRate("db=1/s")
+	e.setAnnotatedLimit("rate", "db=1/s", `{db: "10"}`)
 	e.runs("c", "d", "e")
+}
+
+func TestLocksWorkWhenTheirStateMayNotBeSaved(t *testing.T) {
+	e := newLockEnv(t, harness.Options{Mode: harness.Namespaced, Stopped: true})
+	_, err := e.Kube.CoreV1().ConfigMaps(e.ControllerNamespace).Create(t.Context(), &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Name: lockStateConfigMap}, Immutable: new(true), Data: map[string]string{"state.json": "{ }"},
+	}, metav1.CreateOptions{})
+	require.NoError(t, err)
+	e.setAnnotatedLimit("rate", "db=5/1h", `{db: "10", other: "1"}`)
+	e.Controller.Start()
+	e.Controller.WaitLog("The saved state of locks cannot be used")
+
+	e.submit(lockJob{own: lockDB}, "rated")
+	e.submit(lockJob{own: strings.Replace(lockDB, "key: db", "key: other", 1)}, "plain")
+	e.waits("Its rate allows a start at", "rated")
+	e.runs("plain")
 }
 
 // waitSaved waits until what the controller leaves for its successor holds the text.
 func (e lockEnv) waitSaved(text string) {
 	e.t.Helper()
-	clustertest.WaitFor(e.t, "saved "+text, e.Kube.CoreV1().ConfigMaps(e.ControllerNamespace), "workflow-controller-configmap-locks",
+	clustertest.WaitFor(e.t, "saved "+text, e.Kube.CoreV1().ConfigMaps(e.ControllerNamespace), lockStateConfigMap,
 		func(saved *corev1.ConfigMap) bool { return strings.Contains(saved.Data["state.json"], text) })
 }
