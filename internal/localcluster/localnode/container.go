@@ -141,7 +141,10 @@ func (r *podRun) command(ctx context.Context, container corev1.Container) (sandb
 	if own := container.SecurityContext; own != nil {
 		command.UID, command.GID = cmp.Or(own.RunAsUser, command.UID), cmp.Or(own.RunAsGroup, command.GID)
 	}
-	command.Mounts, err = r.mounts(container, declared)
+	if command.Mounts, err = r.mounts(container, declared); err != nil {
+		return command, err
+	}
+	err = provideProgram(&command)
 	return command, err
 }
 

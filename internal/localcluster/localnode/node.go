@@ -7,10 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
-	"path/filepath"
 	"sync"
-	"syscall"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -21,7 +18,6 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/ptr"
 
-	"sluice.dev/sluice/internal/executor"
 	"sluice.dev/sluice/internal/localcluster"
 	"sluice.dev/sluice/internal/localcluster/podlife"
 	"sluice.dev/sluice/internal/localcluster/sandbox"
@@ -35,15 +31,6 @@ const (
 	minGrace = 2 * time.Second
 	loopback = "127.0.0.1"
 )
-
-// Dispatch returns at once, unless a node started this process as one of its helpers, which it then runs.
-// A program that starts a node calls it before anything else.
-func Dispatch() {
-	sandbox.Enter()
-	if filepath.Base(os.Args[0]) == executor.Name {
-		syscall.Exit(executor.Main(os.Args[1:])) // os.Exit would wait a second under the race detector.
-	}
-}
 
 // Options configure a node. The zero value is ready to use.
 type Options struct {
