@@ -12,8 +12,9 @@ import (
 
 // TestPeerNodes checks the record that TestNodesAreThoseOfArgo relies on against the real Argo controller.
 func TestPeerNodes(t *testing.T) {
-	cluster := startPeerCluster(t)
-	e := newPeerEnv(t, cluster, "nodes", nil)
+	cluster := startPeerCluster(t, peerV4)
+	e := newPeerEnv(t, cluster, peerV4, "nodes")
+	e.startNode(nil)
 	e.start(peerArgo)
 	e.waitLeader(peerArgo)
 	nodes := runNodeCases(t, cluster.Client, e.namespace)

@@ -25,49 +25,70 @@ import (
 )
 
 var (
-	peerBinary = flag.String("peer", "", "Argo's workflow-controller")
-	peerCRDs   = flag.String("peer-crds", "", "the folder of Argo's CRDs")
-	peerRole   = flag.String("peer-role", "", "the file of the Role of Argo's namespaced install")
-	peerRecord = flag.Bool("record", false, "rewrite the files in testdata that say what Argo does")
+	peerV4       = newPeerVersion("peer", "Argo v4.1.2")
+	peerV3       = newPeerVersion("peer-v3", "Argo v3.7.18")
+	peerReleased = flag.String("released", "", "the workflow-controller of Sluice's last release")
+	peerRecord   = flag.Bool("record", false, "rewrite the files in testdata that say what Argo does")
 )
 
-// peerName is one of the two controllers, and its identity in the lease.
+// peerVersion is the parts of a release of Argo.
+type peerVersion struct {
+	flag, title        string
+	binary, crds, role *string
+}
+
+func newPeerVersion(name, title string) peerVersion {
+	return peerVersion{
+		flag: name, title: title,
+		binary: flag.String(name, "", "the workflow-controller of "+title),
+		crds:   flag.String(name+"-crds", "", "the folder of the CRDs of "+title),
+		role:   flag.String(name+"-role", "", "the file of the Role of the namespaced install of "+title),
+	}
+}
+
+// peerName is one of the controllers, and its identity in the lease.
 type peerName string
 
 const (
-	peerArgo   peerName = "argo"
-	peerSluice peerName = "sluice"
+	peerArgo    peerName = "argo"
+	peerSluice  peerName = "sluice"
+	peerRelease peerName = "release"
 )
 
 // startPeerCluster starts a cluster with Argo's CRDs, which lasts as long as the test.
-func startPeerCluster(t *testing.T) *localcluster.Cluster {
+func startPeerCluster(t *testing.T, version peerVersion) *localcluster.Cluster {
 	t.Helper()
+	if *version.binary == "" {
+		t.Skipf("needs %s: -%s is not set", version.title, version.flag)
+	}
 	interfaces, err := net.Interfaces()
 	require.NoError(t, err)
 	reachable := func(i net.Interface) bool { return i.Flags&(net.FlagUp|net.FlagLoopback) == net.FlagUp }
 	require.False(t, slices.ContainsFunc(interfaces, reachable),
 		"Argo listens on every interface: run this in a network namespace, as `make peer-test` does")
-	cluster, err := localcluster.Start(t.Context(), localcluster.Options{CRDs: os.DirFS(*peerCRDs)})
+	cluster, err := localcluster.Start(t.Context(), localcluster.Options{CRDs: os.DirFS(*version.crds)})
 	require.NoError(t, err)
 	t.Cleanup(cluster.Stop)
 	return cluster
 }
 
-// peerEnv is a namespace that is set up as Argo's namespaced install leaves it, with a simulated node.
+// peerEnv is a namespace that is set up as Argo's namespaced install leaves it.
 // Either controller can run in it, with only Argo's role.
 type peerEnv struct {
-	t          *testing.T
-	cluster    *localcluster.Cluster
-	namespace  string
+	t         *testing.T
+	cluster   *localcluster.Cluster
+	version   peerVersion
+	namespace string
+	// args are added to the command line of the controllers that start from then on.
+	args       []string
 	node       *simnode.Node
 	kubeconfig string
 }
 
-// newPeerEnv takes the script that decides each pod's outcome. Nil reads the pod's annotations.
-func newPeerEnv(t *testing.T, cluster *localcluster.Cluster, namespace string, script func(*corev1.Pod) simnode.Outcome) *peerEnv {
+func newPeerEnv(t *testing.T, cluster *localcluster.Cluster, version peerVersion, namespace string) *peerEnv {
 	t.Helper()
 	require.NoError(t, cluster.CreateNamespace(t.Context(), namespace))
-	_, err := cluster.Apply(t.Context(), namespace, append(readFile(t, *peerRole), `
+	_, err := cluster.Apply(t.Context(), namespace, append(readFile(t, *version.role), `
 ---
 {apiVersion: v1, kind: ServiceAccount, metadata: {name: argo}}
 ---
@@ -78,29 +99,47 @@ func newPeerEnv(t *testing.T, cluster *localcluster.Cluster, namespace string, s
 	require.NoError(t, err)
 	config, err := cluster.ServiceAccountConfig(t.Context(), namespace, "argo")
 	require.NoError(t, err)
-	e := &peerEnv{t: t, cluster: cluster, namespace: namespace}
+	e := &peerEnv{t: t, cluster: cluster, version: version, namespace: namespace}
 	e.kubeconfig, err = cluster.KubeconfigFor(config, namespace)
 	require.NoError(t, err)
-	e.node, err = simnode.Start(t.Context(), cluster.Config(), simnode.Options{Namespace: namespace, Script: script, Argo: true})
-	require.NoError(t, err)
-	t.Cleanup(e.node.Stop)
 	return e
+}
+
+// startNode takes the script that decides each pod's outcome. Nil reads the pod's annotations.
+func (e *peerEnv) startNode(script func(*corev1.Pod) simnode.Outcome) {
+	e.t.Helper()
+	node, err := simnode.Start(e.t.Context(), e.cluster.Config(), simnode.Options{Namespace: e.namespace, Script: script, Argo: true})
+	require.NoError(e.t, err)
+	e.t.Cleanup(node.Stop)
+	e.node = node
+}
+
+func (e *peerEnv) apply(manifest string) {
+	e.t.Helper()
+	_, err := e.cluster.Apply(e.t.Context(), e.namespace, []byte(manifest))
+	require.NoError(e.t, err)
 }
 
 // start runs a controller until stop is called or the test ends. Argo's ports are fixed, so only one of it can run.
 func (e *peerEnv) start(name peerName, env ...string) (stop func()) {
 	e.t.Helper()
-	command := exec.Command(*peerBinary, "--namespaced", "--kubeconfig", e.kubeconfig)
+	binary, args := *e.version.binary, append([]string{"--namespaced", "--kubeconfig", e.kubeconfig}, e.args...)
+	switch name {
+	case peerArgo:
+		env = append([]string{"DEFAULT_REQUEUE_TIME=1s"}, env...)
+	case peerSluice:
+		binary = harness.Build(e.t, "workflow-controller")
+	case peerRelease:
+		binary = *peerReleased
+	}
+	if name != peerArgo {
+		args = append(args, "--health-address=127.0.0.1:0", "--metrics-address=127.0.0.1:0")
+	}
+	command := exec.Command(binary, args...)
 	command.Env = append([]string{
 		"LEADER_ELECTION_IDENTITY=" + string(name), "LEADER_ELECTION_LEASE_DURATION=9s", "LEADER_ELECTION_RENEW_DEADLINE=7s",
 		"LEADER_ELECTION_RETRY_PERIOD=1s",
 	}, env...)
-	if name == peerSluice {
-		command = &exec.Cmd{Path: harness.Build(e.t, "workflow-controller"), Args: command.Args, Env: command.Env}
-		command.Args = append(command.Args, "--health-address=127.0.0.1:0", "--metrics-address=127.0.0.1:0")
-	} else {
-		command.Env = append(command.Env, "DEFAULT_REQUEUE_TIME=1s")
-	}
 	log := new(bytes.Buffer)
 	command.Stdout, command.Stderr = log, log
 	process, err := tether.Start(command)

@@ -3,7 +3,10 @@
 package e2e
 
 import (
+	"maps"
 	"os"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -13,25 +16,38 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"sluice.dev/sluice/api/v1alpha1"
-	"sluice.dev/sluice/internal/localcluster"
 	"sluice.dev/sluice/internal/localcluster/clustertest"
 	"sluice.dev/sluice/internal/localcluster/simnode"
 )
 
-// TestPeerTakeover hands work from the real Argo controller to Sluice and back, with Argo's CRDs and only its role.
-func TestPeerTakeover(t *testing.T) {
-	cluster := startPeerCluster(t)
+// The tests hand work from the real Argo controller to Sluice and back, with Argo's CRDs and only its role.
+
+func TestPeerTakeoverV4(t *testing.T) {
+	cluster := startPeerCluster(t, peerV4)
 	t.Run("from Argo", func(t *testing.T) {
-		p := beginTakeover(t, cluster, takeoverNamespace, peerArgo)
-		if *peerRecord {
-			p.record()
-		}
+		p := beginTakeover(newPeerEnv(t, cluster, peerV4, recordedNamespace), peerArgo, readWork(t))
+		p.record(leftByArgoV4)
 		p.handTo(peerSluice)
 	})
-	t.Run("back to Argo", func(t *testing.T) {
-		// The setting has Argo remove the finalizers of Sluice's pods.
-		beginTakeover(t, cluster, "way-back", peerSluice).handTo(peerArgo, "ARGO_POD_STATUS_CAPTURE_FINALIZER=true")
+	t.Run("back to Argo", func(t *testing.T) { handBack(newPeerEnv(t, cluster, peerV4, "way-back")) })
+}
+
+func TestPeerTakeoverV3(t *testing.T) {
+	cluster := startPeerCluster(t, peerV3)
+	t.Run("from Argo, with singular locks", func(t *testing.T) {
+		p := beginTakeover(newPeerEnv(t, cluster, peerV3, recordedNamespace), peerArgo, singularLocks(t, readWork(t)))
+		p.record(leftByArgoV3)
+		p.handTo(peerSluice)
 	})
+	t.Run("from Argo, with the old names of pods", func(t *testing.T) {
+		beginTakeover(newPeerEnv(t, cluster, peerV3, "old-names"), peerArgo, readWork(t), "POD_NAMES=v1").handTo(peerSluice)
+	})
+	t.Run("back to Argo", func(t *testing.T) { handBack(newPeerEnv(t, cluster, peerV3, "way-back")) })
+}
+
+func handBack(e *peerEnv) {
+	// The setting has Argo remove the finalizers of Sluice's pods.
+	beginTakeover(e, peerSluice, readWork(e.t)).handTo(peerArgo, "ARGO_POD_STATUS_CAPTURE_FINALIZER=true")
 }
 
 type peerTakeover struct {
@@ -43,16 +59,15 @@ type peerTakeover struct {
 }
 
 // beginTakeover returns once the first controller has all the work in flight.
-func beginTakeover(t *testing.T, cluster *localcluster.Cluster, namespace string, first peerName) *peerTakeover {
-	p := &peerTakeover{takeover: &takeover{t: t, client: cluster.Client, namespace: namespace}, first: first}
-	p.env = newPeerEnv(t, cluster, namespace, p.script)
+func beginTakeover(e *peerEnv, first peerName, work string, env ...string) *peerTakeover {
+	p := &peerTakeover{takeover: &takeover{t: e.t, client: e.cluster.Client, namespace: e.namespace}, env: e, first: first}
+	e.startNode(p.script)
 	p.end = func(pod string, outcome simnode.Outcome) {
-		require.NoError(t, p.env.node.End(t.Context(), namespace, pod, outcome))
+		require.NoError(e.t, e.node.End(e.t.Context(), e.namespace, pod, outcome))
 	}
-	p.stopFirst = p.env.start(first)
-	p.env.waitLeader(first)
-	_, err := cluster.Apply(t.Context(), namespace, readFile(t, takeoverWork))
-	require.NoError(t, err)
+	p.stopFirst = e.start(first, env...)
+	e.waitLeader(first)
+	e.apply(work)
 	p.waitStored()
 	return p
 }
@@ -92,37 +107,81 @@ func (p *peerTakeover) waitStored() {
 }
 
 // record saves the workflows whole, and of pods and task results what a controller reads.
-func (p *peerTakeover) record() {
-	text := []byte("# The work of work.yaml in flight, as Argo v4.1.2 left it. Written by `make peer-test RECORD=true`.\n")
-	for _, resource := range []string{v1alpha1.ResourceWorkflows, v1alpha1.ResourceWorkflowTaskResults, "pods"} {
+func (p *peerTakeover) record(path string) {
+	if !*peerRecord {
+		return
+	}
+	container := func(name string) any { return map[string]any{"name": name, "image": "tool"} }
+	p.env.record(path, "The work of work.yaml in flight, as "+p.env.version.title+" left it.", func(object *unstructured.Unstructured) {
+		if object.GetKind() == "Pod" {
+			object.Object["spec"] = map[string]any{
+				"restartPolicy": "Never", "schedulerName": simnode.Name,
+				"initContainers": []any{container("init")}, "containers": []any{container("wait"), container("main")},
+			}
+		}
+	}, v1alpha1.ResourceWorkflows, v1alpha1.ResourceWorkflowTaskResults, "pods")
+}
+
+// record writes the namespace's objects in the form that restore reads. A pod's status is left to the simulated node.
+func (e *peerEnv) record(path, heading string, trim func(*unstructured.Unstructured), resources ...string) {
+	text := []byte("# " + heading + " Written by `make peer-test RECORD=true`.\n")
+	for _, resource := range resources {
 		kind := v1alpha1.GroupVersion.WithResource(resource)
-		if resource == "pods" {
+		if resource == "pods" || resource == "configmaps" {
 			kind = corev1.SchemeGroupVersion.WithResource(resource)
 		}
-		list, err := p.client.Dynamic.Resource(kind).Namespace(p.namespace).List(p.t.Context(), metav1.ListOptions{})
-		require.NoError(p.t, err)
+		list, err := e.cluster.Dynamic.Resource(kind).Namespace(e.namespace).List(e.t.Context(), metav1.ListOptions{})
+		require.NoError(e.t, err)
 		for _, object := range list.Items {
-			document, err := yaml.Marshal(portable(object))
-			require.NoError(p.t, err)
+			for _, field := range []string{"namespace", "resourceVersion", "generation", "creationTimestamp", "managedFields", "ownerReferences"} {
+				unstructured.RemoveNestedField(object.Object, "metadata", field)
+			}
+			if resource == "pods" {
+				delete(object.Object, "status")
+			}
+			trim(&object)
+			document, err := yaml.Marshal(object.Object)
+			require.NoError(e.t, err)
 			text = append(append(text, "---\n"...), document...)
 		}
 	}
-	require.NoError(p.t, os.WriteFile(takeoverState, text, 0o644))
+	require.NoError(e.t, os.WriteFile(path, text, 0o644))
 }
 
-func portable(object unstructured.Unstructured) map[string]any {
-	name, labels, annotations := object.GetName(), object.GetLabels(), object.GetAnnotations()
-	delete(object.Object, "metadata")
-	object.SetName(name)
-	object.SetLabels(labels)
-	object.SetAnnotations(annotations)
-	if object.GetKind() == "Pod" {
-		container := func(name string) any { return map[string]any{"name": name, "image": "tool"} }
-		delete(object.Object, "status")
-		object.Object["spec"] = map[string]any{
-			"restartPolicy": "Never", "schedulerName": simnode.Name,
-			"initContainers": []any{container("init")}, "containers": []any{container("wait"), container("main")},
-		}
+// TestPeerRelease records what the last release stores, for TestTakingOverWhatTheReleaseLeft.
+func TestPeerRelease(t *testing.T) {
+	if !*peerRecord || *peerReleased == "" {
+		t.Skip("needs -record and -released")
 	}
-	return object.Object
+	e := newPeerEnv(t, startPeerCluster(t, peerV4), peerV4, recordedNamespace)
+	// Argo's role cannot write a cache.
+	e.apply(`{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: caches},
+		rules: [{apiGroups: [""], resources: [configmaps], verbs: [create, update, patch]}]}`)
+	e.apply(`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: caches},
+		roleRef: {kind: Role, name: caches}, subjects: [{kind: ServiceAccount, name: argo}]}`)
+	e.startNode(nil)
+	stop := e.start(peerRelease)
+	e.waitLeader(peerRelease)
+	workflows := e.cluster.Argo.Workflows(e.namespace)
+	holders, waiters, _ := strings.Cut(string(readFile(t, releasedWork)), "# Waiters\n")
+	e.apply(holders)
+	clustertest.Wait(t, "the holders", workflows, metav1.ListOptions{}, func(all []*v1alpha1.Workflow) bool {
+		return len(all) == 6 && !slices.ContainsFunc(all, func(w *v1alpha1.Workflow) bool {
+			running := func(node *v1alpha1.NodeStatus) bool {
+				return node.Type == v1alpha1.NodeTypePod && node.Phase == v1alpha1.NodeRunning
+			}
+			return !w.Status.Phase.Completed() && w.Status.CompressedNodes == "" && !slices.ContainsFunc(slices.Collect(maps.Values(w.Status.Nodes)), running)
+		})
+	})
+	e.apply(waiters)
+	clustertest.Wait(t, "the waiters", workflows, metav1.ListOptions{}, func(all []*v1alpha1.Workflow) bool {
+		return !slices.ContainsFunc(all, func(w *v1alpha1.Workflow) bool { return w.Status.Phase == "" })
+	})
+	clustertest.WaitFor(t, "an active run", e.cluster.Argo.CronWorkflows(e.namespace), "nightly",
+		func(c *v1alpha1.CronWorkflow) bool { return len(c.Status.Active) == 1 })
+	clustertest.WaitFor(t, "the cache", e.cluster.Kube.CoreV1().ConfigMaps(e.namespace), "cache",
+		func(cache *corev1.ConfigMap) bool { return len(cache.Data) == 1 })
+	stop()
+	e.record(leftByRelease, "The work of released-work.yaml in flight, as Sluice's first release left it.", func(*unstructured.Unstructured) {},
+		"configmaps", v1alpha1.ResourceCronWorkflows, v1alpha1.ResourceWorkflows, v1alpha1.ResourceWorkflowTaskResults, "pods")
 }

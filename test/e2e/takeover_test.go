@@ -1,7 +1,8 @@
 package e2e
 
 import (
-	"bytes"
+	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -24,9 +25,10 @@ import (
 
 const (
 	takeoverWork = "testdata/takeover/work.yaml"
-	// takeoverState is that work as Argo v4.1.2 left it in the namespace takeoverNamespace. `make peer-test` records it.
-	takeoverState     = "testdata/takeover/left-by-argo.yaml"
-	takeoverNamespace = "recorded"
+	// These hold that work as Argo left it in the namespace recordedNamespace. `make peer-test` records them.
+	leftByArgoV4      = "testdata/takeover/left-by-argo-v4.yaml"
+	leftByArgoV3      = "testdata/takeover/left-by-argo-v3.yaml"
+	recordedNamespace = "recorded"
 )
 
 var takeoverLimits = map[string]int{"database": 2, "gpu": 2, "release": 1}
@@ -142,31 +144,84 @@ func (o *takeover) checkHistory(before []corev1.Pod, events []watch.Event) {
 	assert.Len(o.t, runs, 4+4+2+5, "query, fan-out, deploys and half-run")
 }
 
+func readWork(t *testing.T) string { return string(readFile(t, takeoverWork)) }
+
+// rewrite replaces every match, and fails the test if there is none.
+func rewrite(t *testing.T, text, pattern, replacement string) string {
+	t.Helper()
+	changed := regexp.MustCompile(pattern).ReplaceAllString(text, replacement)
+	require.False(t, text == changed, "nothing matches %s", pattern)
+	return changed
+}
+
+// singularLocks rewrites the work with the fields semaphore and mutex, which Argo v4 has dropped.
+func singularLocks(t *testing.T, work string) string {
+	return rewrite(t, rewrite(t, work, `semaphores: \[(.*)\]`, "semaphore: $1"), `mutexes: \[(.*)\]`, "mutex: $1")
+}
+
+// olderFormats rewrites a record into what Argo v3.7 still reads from the releases before it: holders that are named
+// by a bare workflow name or node ID, and statuses that do not say whether task results are complete.
+func olderFormats(t *testing.T, state string) string {
+	state = rewrite(t, state, `(?m)(- |holder: )`+recordedNamespace+`/(?:[a-z0-9-]+/)?([a-z0-9-]+)$`, "$1$2")
+	return rewrite(t, state, `(?m)^ +taskResultSynced: .*\n|^  taskResultsCompletionStatus:\n(    .*\n)+`, "")
+}
+
 func TestTakingOverWhatArgoLeft(t *testing.T) {
 	t.Parallel()
-	o := &takeover{t: t}
-	e := harness.New(t, harness.Options{Mode: harness.Namespaced, Stopped: true, Script: o.script})
-	o.client, o.namespace, o.end = e.Client, e.Namespace, e.EndPodWith
+	work, v3 := readWork(t), string(readFile(t, leftByArgoV3))
+	for name, left := range map[string]struct{ work, state string }{
+		"v4":    {work, string(readFile(t, leftByArgoV4))},
+		"v3":    {singularLocks(t, work), v3},
+		"older": {singularLocks(t, work), olderFormats(t, v3)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			o := &takeover{t: t}
+			e := harness.New(t, harness.Options{Mode: harness.Namespaced, Stopped: true, Script: o.script})
+			o.client, o.namespace, o.end = e.Client, e.Namespace, e.EndPodWith
+			prerequisites, _, _ := strings.Cut(left.work, "---\napiVersion: argoproj.io/v1alpha1\nkind: Workflow\n")
+			e.Apply(prerequisites)
+			restoreRecord(t, e, left.state)
+			o.handOver(func() {}, e.Controller.Start)
+		})
+	}
+}
 
-	work, state := readFile(t, takeoverWork), readFile(t, takeoverState)
-	prerequisites, _, _ := strings.Cut(string(work), "---\napiVersion: argoproj.io/v1alpha1\nkind: Workflow\n")
-	e.Apply(prerequisites)
-	objects, err := localcluster.Decode(bytes.ReplaceAll(state, []byte(takeoverNamespace+"/"), []byte(e.Namespace+"/")))
-	require.NoError(t, err)
-	workflows := map[string]*unstructured.Unstructured{}
-	for _, object := range objects {
-		if owner := workflows[object.GetLabels()[v1alpha1.LabelWorkflow]]; owner != nil {
+// restoreRecord stores recorded objects in the test's namespace, and has them refer to each other by their new UIDs.
+func restoreRecord(t *testing.T, e *harness.Env, state string) {
+	state = strings.NewReplacer(recordedNamespace+"/", e.Namespace+"/", "namespace: "+recordedNamespace, "namespace: "+e.Namespace).Replace(state)
+	owners := map[string]*unstructured.Unstructured{}
+	var uids []string
+	store := func(document string) (kind string) {
+		objects, err := localcluster.Decode([]byte(strings.NewReplacer(uids...).Replace(document)))
+		require.NoError(t, err)
+		object := objects[0]
+		old, labels := object.GetUID(), object.GetLabels()
+		object.SetUID("")
+		if owner := owners[cmp.Or(labels[v1alpha1.LabelWorkflow], labels[v1alpha1.LabelCronWorkflow])]; owner != nil {
 			object.SetOwnerReferences([]metav1.OwnerReference{*metav1.NewControllerRef(owner, owner.GroupVersionKind())})
 		}
 		stored, err := e.ApplyObject(t.Context(), e.Namespace, object)
 		require.NoError(t, err)
-		if stored.GetKind() == v1alpha1.KindWorkflow {
-			workflows[stored.GetName()] = stored
+		if kind = stored.GetKind(); kind == v1alpha1.KindWorkflow || kind == v1alpha1.KindCronWorkflow {
+			owners[stored.GetName()] = stored
+		}
+		if old != "" {
+			uids = append(uids, string(old), string(stored.GetUID()))
+		}
+		return kind
+	}
+	var schedules []string
+	for _, document := range strings.Split(state, "\n---\n")[1:] {
+		if store(document) == v1alpha1.KindCronWorkflow {
+			schedules = append(schedules, document)
 		}
 	}
-	// The simulated node brings the pods to the state in which Argo left them.
-	e.WaitPods("the finished pods", func(pods []*corev1.Pod) bool {
+	for _, document := range schedules { // Their active runs have UIDs only now.
+		store(document)
+	}
+	// The simulated node brings the pods to the state in which they were left.
+	e.WaitPods("the pods to start", func(pods []*corev1.Pod) bool {
 		return !slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod.Status.Phase == corev1.PodPending })
 	})
-	o.handOver(func() {}, e.Controller.Start)
 }

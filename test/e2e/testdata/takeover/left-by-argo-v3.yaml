@@ -1,15 +1,15 @@
-# The work of work.yaml in flight, as Argo v4.1.2 left it. Written by `make peer-test RECORD=true`.
+# The work of work.yaml in flight, as Argo v3.7.18 left it. Written by `make peer-test RECORD=true`.
 ---
 apiVersion: argoproj.io/v1alpha1
 kind: Workflow
 metadata:
   annotations:
     workflows.argoproj.io/pod-name-format: v2
-    workflows.argoproj.io/trace-id: e7af5c9bcd926eef416f88e58b57209e
   labels:
     workflows.argoproj.io/completed: "false"
     workflows.argoproj.io/phase: Running
   name: deploys
+  uid: 53a96a46-732f-4162-b25f-e1f6035c6ff6
 spec:
   arguments: {}
   entrypoint: main
@@ -41,8 +41,8 @@ spec:
     name: deploy
     outputs: {}
     synchronization:
-      mutexes:
-      - name: release
+      mutex:
+        name: release
 status:
   artifactGCStatus:
     notSpecified: true
@@ -64,7 +64,7 @@ status:
       name: deploys
       phase: Running
       progress: 0/2
-      startedAt: "2026-12-25T14:39:32Z"
+      startedAt: "2026-12-26T19:55:57Z"
       templateName: main
       templateScope: local/deploys
       type: DAG
@@ -77,7 +77,7 @@ status:
       name: deploys.west
       phase: Pending
       progress: 0/1
-      startedAt: "2026-12-25T14:39:32Z"
+      startedAt: "2026-12-26T19:55:57Z"
       synchronizationStatus:
         waiting: recorded/Mutex/release
       taskResultSynced: true
@@ -93,14 +93,14 @@ status:
       name: deploys.east
       phase: Running
       progress: 0/1
-      startedAt: "2026-12-25T14:39:32Z"
+      startedAt: "2026-12-26T19:55:57Z"
       taskResultSynced: true
       templateName: deploy
       templateScope: local/deploys
       type: Pod
   phase: Running
   progress: 0/2
-  startedAt: "2026-12-25T14:39:32Z"
+  startedAt: "2026-12-26T19:55:57Z"
   synchronization:
     mutex:
       holding:
@@ -115,11 +115,11 @@ kind: Workflow
 metadata:
   annotations:
     workflows.argoproj.io/pod-name-format: v2
-    workflows.argoproj.io/trace-id: bb9112846cdf114f2d8b5d3469fa9d88
   labels:
     workflows.argoproj.io/completed: "false"
     workflows.argoproj.io/phase: Running
   name: fan-out
+  uid: 4c9c252c-6f52-4990-adbd-1255cd28974e
 spec:
   arguments: {}
   entrypoint: main
@@ -159,7 +159,7 @@ status:
       name: fan-out
       phase: Running
       progress: 0/4
-      startedAt: "2026-12-25T14:39:32Z"
+      startedAt: "2026-12-26T19:55:57Z"
       templateName: main
       templateScope: local/fan-out
       type: Steps
@@ -177,7 +177,7 @@ status:
       nodeFlag: {}
       phase: Running
       progress: 0/4
-      startedAt: "2026-12-25T14:39:32Z"
+      startedAt: "2026-12-26T19:55:57Z"
       templateScope: local/fan-out
       type: StepGroup
     fan-out-1743567131:
@@ -189,7 +189,7 @@ status:
       name: fan-out[0].train(1:b)
       phase: Running
       progress: 0/1
-      startedAt: "2026-12-25T14:39:36Z"
+      startedAt: "2026-12-26T19:55:57Z"
       taskResultSynced: true
       templateRef:
         name: library
@@ -205,7 +205,7 @@ status:
       name: fan-out[0].train(2:c)
       phase: Pending
       progress: 0/1
-      startedAt: "2026-12-25T14:39:36Z"
+      startedAt: "2026-12-26T19:55:58Z"
       synchronizationStatus:
         waiting: recorded/ConfigMap/limits/gpu
       taskResultSynced: true
@@ -223,7 +223,7 @@ status:
       name: fan-out[0].train(3:d)
       phase: Pending
       progress: 0/1
-      startedAt: "2026-12-25T14:39:36Z"
+      startedAt: "2026-12-26T19:55:58Z"
       synchronizationStatus:
         waiting: recorded/ConfigMap/limits/gpu
       taskResultSynced: true
@@ -241,7 +241,7 @@ status:
       name: fan-out[0].train(0:a)
       phase: Running
       progress: 0/1
-      startedAt: "2026-12-25T14:39:34Z"
+      startedAt: "2026-12-26T19:55:57Z"
       taskResultSynced: true
       templateRef:
         name: library
@@ -250,7 +250,7 @@ status:
       type: Pod
   phase: Running
   progress: 0/4
-  startedAt: "2026-12-25T14:39:32Z"
+  startedAt: "2026-12-26T19:55:57Z"
   storedTemplates:
     namespaced/library/train:
       container:
@@ -268,8 +268,8 @@ status:
       name: train
       outputs: {}
       synchronization:
-        semaphores:
-        - configMapKeyRef:
+        semaphore:
+          configMapKeyRef:
             key: gpu
             name: limits
   synchronization:
@@ -290,11 +290,11 @@ kind: Workflow
 metadata:
   annotations:
     workflows.argoproj.io/pod-name-format: v2
-    workflows.argoproj.io/trace-id: d57569c836e0c998d8e73904d509b61b
   labels:
     workflows.argoproj.io/completed: "false"
     workflows.argoproj.io/phase: Running
   name: half-run
+  uid: c307f549-ecbb-4210-b28a-781b999160b2
 spec:
   arguments: {}
   entrypoint: main
@@ -395,7 +395,7 @@ status:
       name: half-run
       phase: Running
       progress: 1/3
-      startedAt: "2026-12-25T14:39:32Z"
+      startedAt: "2026-12-26T19:55:57Z"
       templateName: main
       templateScope: local/half-run
       type: DAG
@@ -410,7 +410,7 @@ status:
       name: half-run.transform
       phase: Running
       progress: 0/2
-      startedAt: "2026-12-25T14:39:34Z"
+      startedAt: "2026-12-26T19:55:58Z"
       templateName: transform
       templateScope: local/half-run
       type: Retry
@@ -419,7 +419,7 @@ status:
       children:
       - half-run-202213438
       displayName: extract
-      finishedAt: "2026-12-25T14:39:33Z"
+      finishedAt: "2026-12-26T19:55:57Z"
       id: half-run-789441947
       name: half-run.extract
       outputs:
@@ -430,7 +430,7 @@ status:
       resourcesDuration:
         cpu: 0
         memory: 0
-      startedAt: "2026-12-25T14:39:32Z"
+      startedAt: "2026-12-26T19:55:57Z"
       taskResultSynced: true
       templateName: extract
       templateScope: local/half-run
@@ -446,7 +446,7 @@ status:
         retried: true
       phase: Running
       progress: 0/1
-      startedAt: "2026-12-25T14:39:35Z"
+      startedAt: "2026-12-26T19:55:58Z"
       taskResultSynced: true
       templateName: transform
       templateScope: local/half-run
@@ -454,7 +454,7 @@ status:
     half-run-1589303917:
       boundaryID: half-run
       displayName: transform(0)
-      finishedAt: "2026-12-25T14:39:34Z"
+      finishedAt: "2026-12-26T19:55:58Z"
       id: half-run-1589303917
       message: 'main: Error (exit code 1)'
       name: half-run.transform(0)
@@ -470,7 +470,7 @@ status:
       resourcesDuration:
         cpu: 0
         memory: 0
-      startedAt: "2026-12-25T14:39:34Z"
+      startedAt: "2026-12-26T19:55:58Z"
       taskResultSynced: true
       templateName: transform
       templateScope: local/half-run
@@ -480,18 +480,16 @@ status:
   resourcesDuration:
     cpu: 0
     memory: 0
-  startedAt: "2026-12-25T14:39:32Z"
+  startedAt: "2026-12-26T19:55:57Z"
 ---
 apiVersion: argoproj.io/v1alpha1
 kind: Workflow
 metadata:
-  annotations:
-    workflows.argoproj.io/trace-id: 4f1680369c497fa67c648b0b49ea1415
   labels:
     workflows.argoproj.io/completed: "false"
     workflows.argoproj.io/phase: Pending
-    workflows.argoproj.io/workflow-template: library
   name: query-1
+  uid: f99dc4a0-1a90-4821-8a68-f76891a300e4
 spec:
   arguments: {}
   workflowTemplateRef:
@@ -539,16 +537,16 @@ status:
       name: train
       outputs: {}
       synchronization:
-        semaphores:
-        - configMapKeyRef:
+        semaphore:
+          configMapKeyRef:
             key: gpu
             name: limits
   storedWorkflowTemplateSpec:
     arguments: {}
     entrypoint: query
     synchronization:
-      semaphores:
-      - configMapKeyRef:
+      semaphore:
+        configMapKeyRef:
           key: database
           name: limits
     templates:
@@ -581,8 +579,8 @@ status:
       name: train
       outputs: {}
       synchronization:
-        semaphores:
-        - configMapKeyRef:
+        semaphore:
+          configMapKeyRef:
             key: gpu
             name: limits
     workflowTemplateRef:
@@ -591,7 +589,118 @@ status:
     semaphore:
       waiting:
       - holders:
-        - recorded/query-2
+        - recorded/query-3
+        - recorded/query-4
+        semaphore: recorded/ConfigMap/limits/database
+---
+apiVersion: argoproj.io/v1alpha1
+kind: Workflow
+metadata:
+  labels:
+    workflows.argoproj.io/completed: "false"
+    workflows.argoproj.io/phase: Pending
+  name: query-2
+  uid: ceaee0b4-4c4d-444b-81db-c37bd901d25c
+spec:
+  arguments: {}
+  workflowTemplateRef:
+    name: library
+status:
+  artifactGCStatus:
+    notSpecified: true
+  artifactRepositoryRef:
+    artifactRepository: {}
+    default: true
+  finishedAt: null
+  message: 'Waiting for recorded/ConfigMap/limits/database lock. Lock status: 0/2'
+  phase: Pending
+  progress: 0/0
+  startedAt: null
+  storedTemplates:
+    namespaced/library/query:
+      container:
+        command:
+        - query
+        image: tool
+        name: ""
+        resources: {}
+      inputs: {}
+      metadata:
+        annotations:
+          sim.sluice.dev/hold: "true"
+        labels:
+          lock: database
+      name: query
+      outputs: {}
+    namespaced/library/train:
+      container:
+        command:
+        - train
+        image: tool
+        name: ""
+        resources: {}
+      inputs: {}
+      metadata:
+        annotations:
+          sim.sluice.dev/hold: "true"
+        labels:
+          lock: gpu
+      name: train
+      outputs: {}
+      synchronization:
+        semaphore:
+          configMapKeyRef:
+            key: gpu
+            name: limits
+  storedWorkflowTemplateSpec:
+    arguments: {}
+    entrypoint: query
+    synchronization:
+      semaphore:
+        configMapKeyRef:
+          key: database
+          name: limits
+    templates:
+    - container:
+        command:
+        - query
+        image: tool
+        name: ""
+        resources: {}
+      inputs: {}
+      metadata:
+        annotations:
+          sim.sluice.dev/hold: "true"
+        labels:
+          lock: database
+      name: query
+      outputs: {}
+    - container:
+        command:
+        - train
+        image: tool
+        name: ""
+        resources: {}
+      inputs: {}
+      metadata:
+        annotations:
+          sim.sluice.dev/hold: "true"
+        labels:
+          lock: gpu
+      name: train
+      outputs: {}
+      synchronization:
+        semaphore:
+          configMapKeyRef:
+            key: gpu
+            name: limits
+    workflowTemplateRef:
+      name: library
+  synchronization:
+    semaphore:
+      waiting:
+      - holders:
+        - recorded/query-3
         - recorded/query-4
         semaphore: recorded/ConfigMap/limits/database
 ---
@@ -600,12 +709,11 @@ kind: Workflow
 metadata:
   annotations:
     workflows.argoproj.io/pod-name-format: v2
-    workflows.argoproj.io/trace-id: 94c62360943937b26d38ecc3da2fcb5b
   labels:
     workflows.argoproj.io/completed: "false"
     workflows.argoproj.io/phase: Running
-    workflows.argoproj.io/workflow-template: library
-  name: query-2
+  name: query-3
+  uid: bd06b005-d246-4b63-ac82-1645eb4a9ffa
 spec:
   arguments: {}
   workflowTemplateRef:
@@ -621,22 +729,22 @@ status:
     type: PodRunning
   finishedAt: null
   nodes:
-    query-2:
-      displayName: query-2
+    query-3:
+      displayName: query-3
       finishedAt: null
       hostNodeName: simulated
-      id: query-2
-      name: query-2
+      id: query-3
+      name: query-3
       phase: Running
       progress: 0/1
-      startedAt: "2026-12-25T14:39:34Z"
+      startedAt: "2026-12-26T19:55:57Z"
       taskResultSynced: true
       templateName: query
       templateScope: local/
       type: Pod
   phase: Running
   progress: 0/1
-  startedAt: "2026-12-25T14:39:34Z"
+  startedAt: "2026-12-26T19:55:57Z"
   storedTemplates:
     namespaced/library/query:
       container:
@@ -669,16 +777,16 @@ status:
       name: train
       outputs: {}
       synchronization:
-        semaphores:
-        - configMapKeyRef:
+        semaphore:
+          configMapKeyRef:
             key: gpu
             name: limits
   storedWorkflowTemplateSpec:
     arguments: {}
     entrypoint: query
     synchronization:
-      semaphores:
-      - configMapKeyRef:
+      semaphore:
+        configMapKeyRef:
           key: database
           name: limits
     templates:
@@ -711,8 +819,8 @@ status:
       name: train
       outputs: {}
       synchronization:
-        semaphores:
-        - configMapKeyRef:
+        semaphore:
+          configMapKeyRef:
             key: gpu
             name: limits
     workflowTemplateRef:
@@ -721,120 +829,7 @@ status:
     semaphore:
       holding:
       - holders:
-        - recorded/query-2
-        semaphore: recorded/ConfigMap/limits/database
----
-apiVersion: argoproj.io/v1alpha1
-kind: Workflow
-metadata:
-  annotations:
-    workflows.argoproj.io/trace-id: be3c2cf0c833b0ae0898a9a62e6a6a50
-  labels:
-    workflows.argoproj.io/completed: "false"
-    workflows.argoproj.io/phase: Pending
-    workflows.argoproj.io/workflow-template: library
-  name: query-3
-spec:
-  arguments: {}
-  workflowTemplateRef:
-    name: library
-status:
-  artifactGCStatus:
-    notSpecified: true
-  artifactRepositoryRef:
-    artifactRepository: {}
-    default: true
-  finishedAt: null
-  message: 'Waiting for recorded/ConfigMap/limits/database lock. Lock status: 0/2'
-  phase: Pending
-  progress: 0/0
-  startedAt: null
-  storedTemplates:
-    namespaced/library/query:
-      container:
-        command:
-        - query
-        image: tool
-        name: ""
-        resources: {}
-      inputs: {}
-      metadata:
-        annotations:
-          sim.sluice.dev/hold: "true"
-        labels:
-          lock: database
-      name: query
-      outputs: {}
-    namespaced/library/train:
-      container:
-        command:
-        - train
-        image: tool
-        name: ""
-        resources: {}
-      inputs: {}
-      metadata:
-        annotations:
-          sim.sluice.dev/hold: "true"
-        labels:
-          lock: gpu
-      name: train
-      outputs: {}
-      synchronization:
-        semaphores:
-        - configMapKeyRef:
-            key: gpu
-            name: limits
-  storedWorkflowTemplateSpec:
-    arguments: {}
-    entrypoint: query
-    synchronization:
-      semaphores:
-      - configMapKeyRef:
-          key: database
-          name: limits
-    templates:
-    - container:
-        command:
-        - query
-        image: tool
-        name: ""
-        resources: {}
-      inputs: {}
-      metadata:
-        annotations:
-          sim.sluice.dev/hold: "true"
-        labels:
-          lock: database
-      name: query
-      outputs: {}
-    - container:
-        command:
-        - train
-        image: tool
-        name: ""
-        resources: {}
-      inputs: {}
-      metadata:
-        annotations:
-          sim.sluice.dev/hold: "true"
-        labels:
-          lock: gpu
-      name: train
-      outputs: {}
-      synchronization:
-        semaphores:
-        - configMapKeyRef:
-            key: gpu
-            name: limits
-    workflowTemplateRef:
-      name: library
-  synchronization:
-    semaphore:
-      waiting:
-      - holders:
-        - recorded/query-2
-        - recorded/query-4
+        - recorded/query-3
         semaphore: recorded/ConfigMap/limits/database
 ---
 apiVersion: argoproj.io/v1alpha1
@@ -842,12 +837,11 @@ kind: Workflow
 metadata:
   annotations:
     workflows.argoproj.io/pod-name-format: v2
-    workflows.argoproj.io/trace-id: 79d0004429fb7f2184407ac0fc67fc19
   labels:
     workflows.argoproj.io/completed: "false"
     workflows.argoproj.io/phase: Running
-    workflows.argoproj.io/workflow-template: library
   name: query-4
+  uid: 28ff2313-88d0-4311-851a-03641b32b0dc
 spec:
   arguments: {}
   workflowTemplateRef:
@@ -871,14 +865,14 @@ status:
       name: query-4
       phase: Running
       progress: 0/1
-      startedAt: "2026-12-25T14:39:35Z"
+      startedAt: "2026-12-26T19:55:57Z"
       taskResultSynced: true
       templateName: query
       templateScope: local/
       type: Pod
   phase: Running
   progress: 0/1
-  startedAt: "2026-12-25T14:39:35Z"
+  startedAt: "2026-12-26T19:55:57Z"
   storedTemplates:
     namespaced/library/query:
       container:
@@ -911,16 +905,16 @@ status:
       name: train
       outputs: {}
       synchronization:
-        semaphores:
-        - configMapKeyRef:
+        semaphore:
+          configMapKeyRef:
             key: gpu
             name: limits
   storedWorkflowTemplateSpec:
     arguments: {}
     entrypoint: query
     synchronization:
-      semaphores:
-      - configMapKeyRef:
+      semaphore:
+        configMapKeyRef:
           key: database
           name: limits
     templates:
@@ -953,8 +947,8 @@ status:
       name: train
       outputs: {}
       synchronization:
-        semaphores:
-        - configMapKeyRef:
+        semaphore:
+          configMapKeyRef:
             key: gpu
             name: limits
     workflowTemplateRef:
@@ -973,6 +967,7 @@ metadata:
     workflows.argoproj.io/report-outputs-completed: "true"
     workflows.argoproj.io/workflow: half-run
   name: half-run-1589303917
+  uid: 17487f28-483e-4a36-a861-d1b0abfa65c6
 outputs:
   parameters:
   - name: rows
@@ -985,6 +980,7 @@ metadata:
     workflows.argoproj.io/report-outputs-completed: "true"
     workflows.argoproj.io/workflow: half-run
   name: half-run-789441947
+  uid: bb36b930-be5e-445c-9484-ee70e4d6525b
 outputs:
   result: extracted
 ---
@@ -996,13 +992,12 @@ metadata:
     sim.sluice.dev/hold: "true"
     workflows.argoproj.io/node-id: deploys-3006059270
     workflows.argoproj.io/node-name: deploys.east
-    workflows.argoproj.io/span-id: 2946edcaa54e2129
-    workflows.argoproj.io/trace-id: e7af5c9bcd926eef416f88e58b57209e
   labels:
     lock: release
     workflows.argoproj.io/completed: "false"
     workflows.argoproj.io/workflow: deploys
   name: deploys-deploy-3006059270
+  uid: 62e2cda6-e1db-4f13-8409-0fd15ed2e47b
 spec:
   containers:
   - image: tool
@@ -1023,13 +1018,12 @@ metadata:
     sim.sluice.dev/hold: "true"
     workflows.argoproj.io/node-id: fan-out-1743567131
     workflows.argoproj.io/node-name: fan-out[0].train(1:b)
-    workflows.argoproj.io/span-id: a99226940964b133
-    workflows.argoproj.io/trace-id: bb9112846cdf114f2d8b5d3469fa9d88
   labels:
     lock: gpu
     workflows.argoproj.io/completed: "false"
     workflows.argoproj.io/workflow: fan-out
   name: fan-out-train-1743567131
+  uid: e0044ef0-806d-48d8-9dc6-14d9e0b1f41a
 spec:
   containers:
   - image: tool
@@ -1050,13 +1044,12 @@ metadata:
     sim.sluice.dev/hold: "true"
     workflows.argoproj.io/node-id: fan-out-2814834841
     workflows.argoproj.io/node-name: fan-out[0].train(0:a)
-    workflows.argoproj.io/span-id: 244100594a111fba
-    workflows.argoproj.io/trace-id: bb9112846cdf114f2d8b5d3469fa9d88
   labels:
     lock: gpu
     workflows.argoproj.io/completed: "false"
     workflows.argoproj.io/workflow: fan-out
   name: fan-out-train-2814834841
+  uid: c01e638c-1166-4d40-83ee-3cc514a834e7
 spec:
   containers:
   - image: tool
@@ -1077,12 +1070,11 @@ metadata:
     sim.sluice.dev/result: extracted
     workflows.argoproj.io/node-id: half-run-789441947
     workflows.argoproj.io/node-name: half-run.extract
-    workflows.argoproj.io/span-id: 68f7d3d53151706a
-    workflows.argoproj.io/trace-id: d57569c836e0c998d8e73904d509b61b
   labels:
     workflows.argoproj.io/completed: "true"
     workflows.argoproj.io/workflow: half-run
   name: half-run-extract-789441947
+  uid: 693e2691-a85a-468f-b6aa-2a789b675329
 spec:
   containers:
   - image: tool
@@ -1105,12 +1097,11 @@ metadata:
     sim.sluice.dev/parameter.rows: "42"
     workflows.argoproj.io/node-id: half-run-1589303917
     workflows.argoproj.io/node-name: half-run.transform(0)
-    workflows.argoproj.io/span-id: 341d4c81b5d89c37
-    workflows.argoproj.io/trace-id: d57569c836e0c998d8e73904d509b61b
   labels:
     workflows.argoproj.io/completed: "true"
     workflows.argoproj.io/workflow: half-run
   name: half-run-transform-1589303917
+  uid: 9197113a-94ec-4138-9143-978f1a45146e
 spec:
   containers:
   - image: tool
@@ -1133,12 +1124,11 @@ metadata:
     sim.sluice.dev/parameter.rows: "42"
     workflows.argoproj.io/node-id: half-run-851235776
     workflows.argoproj.io/node-name: half-run.transform(1)
-    workflows.argoproj.io/span-id: 7502c9ab9df948f9
-    workflows.argoproj.io/trace-id: d57569c836e0c998d8e73904d509b61b
   labels:
     workflows.argoproj.io/completed: "false"
     workflows.argoproj.io/workflow: half-run
   name: half-run-transform-851235776
+  uid: 02532eea-9e2e-4f04-bd12-c1c5b5b19426
 spec:
   containers:
   - image: tool
@@ -1157,15 +1147,14 @@ metadata:
   annotations:
     kubectl.kubernetes.io/default-container: main
     sim.sluice.dev/hold: "true"
-    workflows.argoproj.io/node-id: query-2
-    workflows.argoproj.io/node-name: query-2
-    workflows.argoproj.io/span-id: 97a9aac6ed1d14ea
-    workflows.argoproj.io/trace-id: 94c62360943937b26d38ecc3da2fcb5b
+    workflows.argoproj.io/node-id: query-3
+    workflows.argoproj.io/node-name: query-3
   labels:
     lock: database
     workflows.argoproj.io/completed: "false"
-    workflows.argoproj.io/workflow: query-2
-  name: query-2
+    workflows.argoproj.io/workflow: query-3
+  name: query-3
+  uid: 420144c4-1999-47df-b3eb-ec6d3c95c759
 spec:
   containers:
   - image: tool
@@ -1186,13 +1175,12 @@ metadata:
     sim.sluice.dev/hold: "true"
     workflows.argoproj.io/node-id: query-4
     workflows.argoproj.io/node-name: query-4
-    workflows.argoproj.io/span-id: 93961e047775ffa8
-    workflows.argoproj.io/trace-id: 79d0004429fb7f2184407ac0fc67fc19
   labels:
     lock: database
     workflows.argoproj.io/completed: "false"
     workflows.argoproj.io/workflow: query-4
   name: query-4
+  uid: 12eda777-dba7-468f-87f3-ed46d953c114
 spec:
   containers:
   - image: tool
