@@ -66,6 +66,7 @@ func newRootCommand(program string) *cobra.Command {
 		newDevCommand(),
 		newCheckCommand(),
 		newLocksCommand(),
+		newRemoveFinalizersCommand(),
 		newVersionCommand(),
 	)
 	return root
