@@ -4,6 +4,8 @@ package main
 import (
 	"os"
 
+	_ "golang.org/x/crypto/x509roots/fallback" // The image has no certificates of its own.
+
 	"sluice.dev/sluice/internal/artifact/transfer"
 )
 
