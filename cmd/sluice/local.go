@@ -19,6 +19,7 @@ type localOptions struct {
 }
 
 func (o *localOptions) addFlags(cmd *cobra.Command, logLevel string) {
+	o.node.Artifacts = true
 	flags := cmd.Flags()
 	flags.BoolVar(&o.node.HostNetwork, "network", false, "let the steps use this machine's network")
 	flags.BoolVar(&o.node.NoSandbox, "no-sandbox", false, "run the steps without bubblewrap, with your own rights")

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -13,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 	watchtools "k8s.io/client-go/tools/watch"
@@ -37,6 +39,7 @@ type runOptions struct {
 	parameters []string
 	timeout    time.Duration
 	wait       bool
+	outputDir  string
 }
 
 func newRunCommand() *cobra.Command {
@@ -59,6 +62,7 @@ The exit code is 0 if every workflow succeeded, 1 if one did not or nothing can 
 	cmd.Flags().StringArrayVarP(&o.parameters, "parameter", "p", nil, "set a workflow parameter, as NAME=VALUE")
 	cmd.Flags().DurationVar(&o.timeout, "timeout", 0, "give up when the workflows have run this long (0 is never)")
 	cmd.Flags().BoolVar(&o.wait, "wait", false, "keep waiting when nothing can move, so that kubectl can supply what is missing")
+	cmd.Flags().StringVar(&o.outputDir, "output-dir", "", "copy the steps' output artifacts to `DIR`/WORKFLOW/STEP/NAME, unpacked")
 	return cmd
 }
 
@@ -69,6 +73,11 @@ func (o *runOptions) run(cmd *cobra.Command, paths []string) error {
 	objects, err := manifest.Load(paths, o.parameters, cmd.ErrOrStderr())
 	if err != nil {
 		return err
+	}
+	if o.outputDir != "" {
+		if err := os.MkdirAll(o.outputDir, 0o755); err != nil {
+			return fmt.Errorf("--output-dir: %w", err)
+		}
 	}
 	screen := display.New(cmd.OutOrStdout())
 	err = o.execute(cmd.Context(), objects, screen, screen.Above(cmd.ErrOrStderr()))
@@ -118,6 +127,18 @@ func (o *runOptions) execute(ctx context.Context, objects *manifest.Set, screen 
 		return err
 	}
 
+	err = o.await(ctx, local, workflows, failed, screen)
+	if o.outputDir != "" && ctx.Err() == nil {
+		// What a failed or stalled run has produced is kept too.
+		if failure := (outputFolder{o.outputDir, local.Store, stderr}).saveAll(ctx, screen.Workflows()); failure != nil {
+			return failure
+		}
+	}
+	return err
+}
+
+// await shows the workflows until all have ended, or the run is given up.
+func (o *runOptions) await(ctx context.Context, local *stack.Stack, workflows []*unstructured.Unstructured, failed <-chan error, screen *display.Display) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	if o.timeout > 0 {
@@ -146,7 +167,7 @@ func (o *runOptions) execute(ctx context.Context, objects *manifest.Set, screen 
 			}))
 		}()
 	}
-	err = following.Wait()
+	err := following.Wait()
 	return cmp.Or(context.Cause(ctx), err)
 }
 

@@ -3,9 +3,7 @@ package podspec
 import (
 	"fmt"
 	"net/http/httptest"
-	"os"
 	"slices"
-	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -27,10 +25,7 @@ import (
 // These tests run what Build returns on the local node, with the real helpers and a store on loopback.
 
 func TestMain(m *testing.M) {
-	if len(os.Args) > 1 && os.Args[1] == artifact.Binary {
-		syscall.Exit(transfer.Main(os.Args[2:]))
-	}
-	localnode.Dispatch()
+	localnode.Dispatch(localnode.Program{Name: artifact.Binary, Main: transfer.Main})
 	m.Run()
 }
 
@@ -88,12 +83,6 @@ func (r *runner) run(name, template string) *corev1.Pod {
 	location.ArchiveLogs = new(true)
 	step.Template.ArchiveLocation = artifact.Encode(&location)
 	pod := build(r, step, Settings{NoFinalizer: true, Executor: &corev1.Container{Env: []corev1.EnvVar{{Name: "AWS_EC2_METADATA_DISABLED", Value: "true"}}}})
-	for container := range allContainers(pod) {
-		if container.Command[0] == artifact.Binary {
-			// The node enters the sandbox through this test binary, whose own path is hidden there.
-			container.Command = slices.Insert(container.Command, 0, "/proc/self/exe")
-		}
-	}
 	pods := r.cluster.Kube.CoreV1().Pods(r.namespace)
 	_, err = pods.Create(r.Context(), pod, metav1.CreateOptions{})
 	require.NoError(r, err)

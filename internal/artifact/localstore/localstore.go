@@ -14,6 +14,7 @@ import (
 	"maps"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -184,6 +185,13 @@ func keptHeaders(r *http.Request) http.Header {
 	maps.DeleteFunc(kept, func(name string, _ []string) bool { return !strings.HasPrefix(name, "X-Amz-Meta-") })
 	kept.Set("Content-Type", cmp.Or(r.Header.Get("Content-Type"), "application/octet-stream"))
 	return kept
+}
+
+// Keys returns the sorted keys of all objects.
+func (s *Store) Keys() []string {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return slices.Sorted(maps.Keys(s.objects))
 }
 
 // replace deletes the key if next is nil.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -18,6 +19,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/ptr"
 
+	"sluice.dev/sluice/internal/artifact/localstore"
 	"sluice.dev/sluice/internal/localcluster"
 	"sluice.dev/sluice/internal/localcluster/podlife"
 	"sluice.dev/sluice/internal/localcluster/sandbox"
@@ -40,6 +42,9 @@ type Options struct {
 	HostNetwork bool
 	// NoSandbox does without bubblewrap.
 	NoSandbox bool
+	// Artifacts gives the node an embedded store, whose Secret its pods find in every namespace.
+	// To use it they need workflow-artifacts among the programs of [Dispatch].
+	Artifacts bool
 	// OnLog is called with each line that a container prints, before the container is seen to end.
 	OnLog func(pod *corev1.Pod, container, line string)
 }
@@ -51,6 +56,7 @@ type Node struct {
 	cluster *localcluster.Cluster
 	runner  *sandbox.Runner
 	dir     *tether.Dir
+	store   *localstore.Server
 	server  *http.Server
 	pods    cache.SharedIndexInformer
 	queue   workqueue.TypedRateLimitingInterface[string]
@@ -73,12 +79,11 @@ func Start(ctx context.Context, cluster *localcluster.Cluster, options Options) 
 	if err != nil {
 		return nil, err
 	}
-	n.runner, err = sandbox.New(sandbox.Options{APIServer: address.Host, HostNetwork: options.HostNetwork, Plain: options.NoSandbox})
-	if err != nil {
+	if n.dir, err = tether.MkdirTemp(cluster.Dir, "node-"); err != nil {
 		return nil, err
 	}
-	if n.dir, err = tether.MkdirTemp(cluster.Dir, "node-"); err != nil {
-		n.runner.Close()
+	if err := n.startRunner(address.Host); err != nil {
+		n.removeFiles()
 		return nil, err
 	}
 	if err := n.start(ctx); err != nil {
@@ -86,6 +91,18 @@ func Start(ctx context.Context, cluster *localcluster.Cluster, options Options) 
 		return nil, fmt.Errorf("starting the local node: %w", err)
 	}
 	return n, nil
+}
+
+func (n *Node) startRunner(apiServer string) (err error) {
+	options := sandbox.Options{APIServer: apiServer, HostNetwork: n.options.HostNetwork, Plain: n.options.NoSandbox}
+	if n.options.Artifacts {
+		if n.store, err = localstore.Start(filepath.Join(n.dir.Path, "store")); err != nil {
+			return fmt.Errorf("starting the artifact store: %w", err)
+		}
+		options.Store = n.store.Address
+	}
+	n.runner, err = sandbox.New(options)
+	return err
 }
 
 func (n *Node) start(ctx context.Context) error {
@@ -115,8 +132,18 @@ func (n *Node) Stop() {
 	}
 	n.running.Wait()
 	n.runner.Close()
+	n.removeFiles()
+}
+
+func (n *Node) removeFiles() {
+	if n.store != nil {
+		n.store.Close()
+	}
 	_ = n.dir.Remove() // The cluster's folder holds it, and is removed too.
 }
+
+// Store returns the embedded artifact store, or nil.
+func (n *Node) Store() *localstore.Server { return n.store }
 
 // Sandboxed reports whether commands run under bubblewrap.
 func (n *Node) Sandboxed() bool { return n.runner.WhyPlain() == nil }

@@ -9,6 +9,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
+
+	"sluice.dev/sluice/internal/artifact/localstore"
 )
 
 // rootCAConfigMap is in every pod's service account volume. On a full cluster a controller publishes it.
@@ -42,6 +44,13 @@ func (r *podRun) read(ctx context.Context, from source) (map[string][]byte, erro
 
 func (r *podRun) fetch(ctx context.Context, from source) (map[string][]byte, error) {
 	core := r.node.cluster.Kube.CoreV1()
+	if from.secret && from.name == localstore.SecretName && r.node.store != nil {
+		data := map[string][]byte{}
+		for key, value := range r.node.store.Secret() {
+			data[key] = []byte(value)
+		}
+		return data, nil
+	}
 	if from.secret {
 		secret, err := core.Secrets(r.pod.Namespace).Get(ctx, from.name, metav1.GetOptions{})
 		if err != nil {

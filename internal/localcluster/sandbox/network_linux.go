@@ -76,7 +76,7 @@ func addBridge() error {
 }
 
 // addPod returns a new network namespace and a listener in it. The namespace lasts until both are closed.
-func addPod(ip net.IP, listen string) ([]*os.File, error) {
+func addPod(ip net.IP, listen []string) ([]*os.File, error) {
 	// The thread changes its namespace, so it stays locked and ends with this goroutine.
 	runtime.LockOSThread()
 	outside, err := netlink.NewHandle(unix.NETLINK_ROUTE)
@@ -109,13 +109,23 @@ func addPod(ip net.IP, listen string) ([]*os.File, error) {
 	if err := errors.Join(netlink.LinkSetUp(loopback), raise(own, ip)); err != nil {
 		return files, err
 	}
-	listener, err := net.Listen("tcp", listen)
+	for _, address := range listen {
+		file, err := listenOn(address)
+		if err != nil {
+			return files, err
+		}
+		files = append(files, file)
+	}
+	return files, nil
+}
+
+func listenOn(address string) (*os.File, error) {
+	listener, err := net.Listen("tcp", address)
 	if err != nil {
-		return files, err
+		return nil, err
 	}
 	defer listener.Close()
-	file, err := listener.(*net.TCPListener).File()
-	return append(files, file), err
+	return listener.(*net.TCPListener).File()
 }
 
 func raise(link netlink.Link, ip net.IP) error {

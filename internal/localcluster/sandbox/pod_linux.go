@@ -3,6 +3,7 @@ package sandbox
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"net"
@@ -32,22 +33,30 @@ func (c *confinement) prepare(ctx context.Context, p *Pod, options PodOptions) e
 	return nil
 }
 
-// connect gives a pod an address, and leads the API server's address on its loopback to the API server.
+// connect gives a pod an address, and leads the addresses of the API server and the store on its loopback to them.
 func (c *confinement) connect(ctx context.Context, p *Pod) error {
 	const first, count = 2, math.MaxUint16 - 2
 	p.IP = podAddress(uint16(first + (c.pods.Add(1)-1)%count)).String()
-	files, err := c.router.ask(ctx, request{PodIP: p.IP, Listen: c.options.APIServer})
+	targets := []string{c.options.APIServer}
+	if c.options.Store != "" {
+		targets = append(targets, c.options.Store)
+	}
+	files, err := c.router.ask(ctx, request{PodIP: p.IP, Listen: targets})
 	if err != nil {
 		return err
 	}
-	namespace, socket := files[0], files[1]
-	defer socket.Close()
+	namespace := files[0]
 	p.undo = append(p.undo, func() { namespace.Close() })
-	listener, err := net.FileListener(socket)
+	for i, socket := range files[1:] {
+		listener, failure := net.FileListener(socket)
+		socket.Close()
+		if err = errors.Join(err, failure); failure == nil {
+			p.undo = append(p.undo, relay(listener, targets[i]))
+		}
+	}
 	if err != nil {
 		return err
 	}
-	p.undo = append(p.undo, relay(listener, c.options.APIServer))
 	p.enter = append(p.enter, fmt.Sprintf("--net=/proc/%d/fd/%d", os.Getpid(), namespace.Fd()))
 	p.Dial = c.dial
 	return nil

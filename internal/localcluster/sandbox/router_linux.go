@@ -29,8 +29,9 @@ type router struct {
 type request struct {
 	// Bridge joins all later pods. It is the first request.
 	Bridge bool
-	// PodIP asks for a new network namespace with that address, and for a listener on Listen inside it.
-	PodIP, Listen string
+	// PodIP asks for a new network namespace with that address, and for a listener inside it on each of Listen.
+	PodIP  string
+	Listen []string
 	// Dial asks for a connection to a pod.
 	Dial string
 }
@@ -102,9 +103,12 @@ func send[T any](socket *net.UnixConn, value T, files ...*os.File) error {
 	return err
 }
 
+// maxFiles is the most that one message carries: a pod's network namespace and its two listeners.
+const maxFiles = 3
+
 // take reads what send wrote.
 func take[T any](socket *net.UnixConn, value *T) (files []*os.File, err error) {
-	message, attached := make([]byte, 4096), make([]byte, unix.CmsgSpace(unix.SizeofUcred)+unix.CmsgSpace(2*4))
+	message, attached := make([]byte, 4096), make([]byte, unix.CmsgSpace(unix.SizeofUcred)+unix.CmsgSpace(maxFiles*4))
 	n, size, _, _, err := socket.ReadMsgUnix(message, attached)
 	if err != nil {
 		return nil, err

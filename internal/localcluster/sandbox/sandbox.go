@@ -45,6 +45,8 @@ type Mount struct {
 type Options struct {
 	// APIServer is the address to which commands are led by KUBERNETES_SERVICE_HOST and _PORT.
 	APIServer string
+	// Store is a second address on loopback that commands can reach. It may be empty.
+	Store string
 	// HostNetwork lets commands reach all that this machine can, not just the API server.
 	HostNetwork bool
 	// Plain does without bubblewrap.

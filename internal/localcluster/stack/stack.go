@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"sluice.dev/sluice/controller"
+	"sluice.dev/sluice/internal/artifact/localstore"
 	"sluice.dev/sluice/internal/localcluster"
 	"sluice.dev/sluice/internal/localcluster/housekeeping"
 	"sluice.dev/sluice/internal/localcluster/localnode"
@@ -30,6 +31,9 @@ subjects: [{kind: Group, name: "system:serviceaccounts"}]
 // Stack is a local cluster that runs pods.
 type Stack struct {
 	*localcluster.Cluster
+	// Store is the node's embedded artifact store, or nil.
+	Store *localstore.Server
+
 	undo []func()
 }
 
@@ -64,7 +68,7 @@ func (s *Stack) start(ctx context.Context, progress io.Writer, options localnode
 	if err != nil {
 		return err
 	}
-	s.undo = append(s.undo, node.Stop)
+	s.undo, s.Store = append(s.undo, node.Stop), node.Store()
 	fmt.Fprintln(progress, node.Notice())
 	return nil
 }

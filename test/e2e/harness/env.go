@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"sluice.dev/sluice/internal/artifact/localstore"
 	"sluice.dev/sluice/internal/localcluster"
 	"sluice.dev/sluice/internal/localcluster/clustertest"
 	"sluice.dev/sluice/internal/localcluster/simnode"
@@ -49,11 +50,12 @@ type Env struct {
 	Kubeconfig string
 	Controller *Controller
 
-	t        testing.TB
-	suite    *suite
-	options  Options
-	node     *simnode.Node
-	noMounts bool
+	t         testing.TB
+	suite     *suite
+	options   Options
+	node      *simnode.Node
+	artifacts *localstore.Server
+	noMounts  bool
 }
 
 // New sets up a test and undoes that at its end. On a failure it prints the controller's log.

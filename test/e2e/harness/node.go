@@ -31,10 +31,10 @@ func (e *Env) startLocalNode() {
 	if e.suite.local == nil {
 		return
 	}
-	node, err := localnode.Start(e.Context(), e.suite.local, localnode.Options{Namespace: e.Namespace})
+	node, err := localnode.Start(e.Context(), e.suite.local, localnode.Options{Namespace: e.Namespace, Artifacts: true})
 	require.NoError(e.t, err)
 	e.t.Cleanup(node.Stop)
-	e.noMounts = !node.Sandboxed()
+	e.noMounts, e.artifacts = !node.Sandboxed(), node.Store()
 }
 
 // NeedMounts skips a test whose real pods must see volumes and a private /tmp, on a machine without bubblewrap.
