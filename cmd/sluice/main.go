@@ -14,6 +14,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"sluice.dev/sluice/internal/agent"
+	"sluice.dev/sluice/internal/agent/task"
 	"sluice.dev/sluice/internal/artifact"
 	"sluice.dev/sluice/internal/artifact/transfer"
 	"sluice.dev/sluice/internal/localcluster/localnode"
@@ -29,7 +31,7 @@ func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
 const exitUnable = 2
 
 func main() {
-	localnode.Dispatch(localnode.Program{Name: artifact.Binary, Main: transfer.Main})
+	localnode.Dispatch(localnode.Program{Name: artifact.Binary, Main: transfer.Main}, localnode.Program{Name: task.Binary, Main: agent.Main})
 	os.Exit(execute())
 }
 

@@ -13,7 +13,7 @@ import (
 )
 
 var (
-	commands = []string{"sluice", "workflow-controller", "workflow-executor", "workflow-artifacts"}
+	commands = []string{"sluice", "workflow-controller", "workflow-executor", "workflow-artifacts", "workflow-agent"}
 	// shipped is what an archive holds beside the commands: enough to try Sluice and to install it.
 	shipped = []string{"LICENSE", "README.md", "docs", "examples", "manifests", "charts"}
 )

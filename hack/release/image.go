@@ -38,7 +38,7 @@ type recipe struct {
 }
 
 func (r release) images(ctx context.Context) error {
-	executor := recipe{repository: "sluice-executor", commands: []string{"workflow-executor", "workflow-artifacts"}, files: map[string]file{}}
+	executor := recipe{repository: "sluice-executor", commands: []string{"workflow-executor", "workflow-artifacts", "workflow-agent"}, files: map[string]file{}}
 	controller := recipe{
 		repository: "sluice-controller", commands: []string{"workflow-controller"},
 		// Swapping this one image into Argo's Deployment then brings the matching executor.

@@ -94,6 +94,7 @@ func TestImagesArePushed(t *testing.T) {
 				assert.True(t, x509.NewCertPool().AppendCertsFromPEM(files[rootsFile].content))
 			} else {
 				assert.Equal(t, file{[]byte("workflow-artifacts " + architecture), true}, files["usr/local/bin/workflow-artifacts"])
+				assert.Equal(t, file{[]byte("workflow-agent " + architecture), true}, files["usr/local/bin/workflow-agent"])
 			}
 		}
 	}

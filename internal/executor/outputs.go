@@ -2,11 +2,14 @@ package executor
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"net/url"
 	"os"
+	"path/filepath"
 	"syscall"
 
 	"sluice.dev/sluice/internal/limits"
@@ -23,12 +26,17 @@ type outputs struct {
 	ExitCode   string            `json:"exitCode"`
 }
 
+// OutputFile is where, in the shared directory, a resource step leaves an output parameter.
+func OutputFile(dir, name string) string {
+	return filepath.Join(containerDir(dir, mainContainer), "output-"+url.PathEscape(name))
+}
+
 // collect adds the parameters. Those that cannot be read are left without a value, and named in the error.
-func (o *outputs) collect(parameters []Parameter) error {
+func (o *outputs) collect(dir string, parameters []Parameter) error {
 	var problems []error
 	for _, parameter := range parameters {
-		if from := parameter.ValueFrom; from != nil && from.Path != "" {
-			value, err := from.read()
+		if from := parameter.ValueFrom; from != nil && from.Path+from.JSONPath+from.JQFilter != "" {
+			value, err := from.read(cmp.Or(from.Path, OutputFile(dir, parameter.Name)))
 			if err != nil {
 				problems = append(problems, fmt.Errorf("output parameter %q: %w", parameter.Name, err))
 			}
@@ -55,8 +63,8 @@ func (o *outputs) fit() error {
 
 // read returns the file's text less one final newline. The default stands in for a file that cannot be read,
 // but not for one that is too large: that would hide a value that the step did give.
-func (v *ValueFrom) read() (*string, error) {
-	text, err := readFile(v.Path, limits.OutputBytes+2)
+func (v *ValueFrom) read(path string) (*string, error) {
+	text, err := readFile(path, limits.OutputBytes+2)
 	if err != nil {
 		if v.Default != nil {
 			return v.Default, nil
@@ -66,10 +74,10 @@ func (v *ValueFrom) read() (*string, error) {
 	text = bytes.TrimSuffix(text, []byte("\n"))
 	if len(text) > limits.OutputBytes {
 		size := int64(len(text))
-		if info, err := os.Stat(v.Path); err == nil {
+		if info, err := os.Stat(path); err == nil {
 			size = max(size, info.Size())
 		}
-		return nil, fmt.Errorf("%s: the file has %d bytes, which is larger than the limit of %d bytes", v.Path, size, limits.OutputBytes)
+		return nil, fmt.Errorf("%s: the file has %d bytes, which is larger than the limit of %d bytes", path, size, limits.OutputBytes)
 	}
 	return new(string(text)), nil
 }

@@ -106,7 +106,7 @@ func (w *wrapper) runAndReport(ctx context.Context, command []string, deliver fu
 	var uploadErr error
 	collected.Artifacts, uploadErr = w.uploads.finish(w.task.Artifacts)
 	collected.Artifacts = append(collected.Artifacts, otherLogs...)
-	fault := end.outputFault(errors.Join(collected.collect(w.task.Parameters), uploadErr))
+	fault := end.outputFault(errors.Join(collected.collect(w.dir, w.task.Parameters), uploadErr))
 
 	final := report{Progress: readProgress(progress), Outputs: collected}
 	if fault != nil && !w.member.othersFailed() {

@@ -77,10 +77,12 @@ type Parameter struct {
 	GlobalName string     `json:"globalName,omitempty"`
 }
 
-// ValueFrom names the file that holds a parameter's value.
+// ValueFrom names the file that holds a parameter's value. With a query instead, that is its [OutputFile].
 type ValueFrom struct {
-	Path    string  `json:"path,omitempty"`
-	Default *string `json:"default,omitempty"`
+	Path     string  `json:"path,omitempty"`
+	JSONPath string  `json:"jsonPath,omitempty"`
+	JQFilter string  `json:"jqFilter,omitempty"`
+	Default  *string `json:"default,omitempty"`
 }
 
 const (

@@ -4,6 +4,7 @@
 package merge
 
 import (
+	"encoding/json"
 	"reflect"
 	"slices"
 
@@ -69,8 +70,19 @@ func Template(tmpl, defaults *v1alpha1.Template) *v1alpha1.Template {
 	merged.Script = ifSet(tmpl.Script != nil, merged.Script)
 	merged.DAG = ifSet(tmpl.DAG != nil, merged.DAG)
 	merged.Suspend = ifSet(tmpl.Suspend != nil, merged.Suspend)
-	merged.ContainerSet, merged.Resource, merged.Data = tmpl.ContainerSet, tmpl.Resource, tmpl.Data
-	merged.HTTP, merged.Plugin = tmpl.HTTP, tmpl.Plugin
+	merged.ContainerSet, merged.Plugin = tmpl.ContainerSet, tmpl.Plugin
+	merged.Resource, merged.Data = bodyOver(tmpl.Resource, defaults.Resource), bodyOver(tmpl.Data, defaults.Data)
+	merged.HTTP = bodyOver(tmpl.HTTP, defaults.HTTP)
+	return merged
+}
+
+// bodyOver gives an opaque body the fields of the defaults that it lacks. Validation reports one that is no object.
+func bodyOver(upper, lower v1alpha1.Opaque) v1alpha1.Opaque {
+	var fields map[string]json.RawMessage
+	if upper == nil || lower == nil || json.Unmarshal(lower, &fields) != nil || json.Unmarshal(upper, &fields) != nil {
+		return upper
+	}
+	merged, _ := json.Marshal(fields) // It has just been read from JSON.
 	return merged
 }
 

@@ -44,8 +44,8 @@ var descriptive = []string{"Parameter.description", "CacheConfigMap.key"}
 var honouredUnseen = map[string]string{
 	"CronWorkflowSpec.workflowSpec": "a run gets it as JSON: TestCronRunsUntilItsStopStrategyAndTrimsItsHistory",
 	"WorkflowSpec.ttlStrategy":      "the store decodes it into its own record: TestTTLDeletesByOutcome",
-	"Template.container":            "it is read through MainContainer: TestParameterTextArrivesUnchanged",
 	"ValueFrom.supplied":            "it is copied to the node, where clients look for it: TestArgoNodeSetAndResume",
+	"ValueFrom.event":               "Argo's server reads it, and validation asks for the value that it gives: TestRefused",
 	"Parameter.enum":                "validation enforces it: TestRefused",
 }
 

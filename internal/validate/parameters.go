@@ -62,8 +62,11 @@ func (c *checker) arguments(owner *path, arguments *v1alpha1.Arguments, rule val
 		if p.Value == nil && (p.ValueFrom == nil || len(p.Enum) > 0) {
 			c.unsupplied(at, fmt.Sprintf("parameter %q has no value", clip(p.Name)), "set its value", rule)
 		}
+		if from := p.ValueFrom; from != nil && p.Value == nil && from.Event != "" {
+			c.unsupplied(at, fmt.Sprintf("parameter %q has no value", clip(p.Name)), "Argo's server gives it one when a WorkflowEventBinding submits the workflow", rule)
+		}
 		if from := p.ValueFrom; from != nil {
-			forOutputs := from.Path != "" || from.Parameter != "" || from.Expression != ""
+			forOutputs := from.Path != "" || from.Parameter != "" || from.Expression != "" || from.JSONPath != "" || from.JQFilter != ""
 			if forOutputs || from.ConfigMapKeyRef == nil && from.Supplied == nil && from.Event == "" {
 				c.add(at.field("valueFrom"), "an argument takes only configMapKeyRef, with a default, or supplied", `to pass a variable, write value: "{{…}}"`)
 			}
@@ -119,7 +122,9 @@ func (c *checker) outputSource(at *path, t *v1alpha1.Template, from *v1alpha1.Va
 	c.expression(at.field("expression"), from.Expression)
 	switch {
 	case countSet(from.Path != "", from.Parameter != "", from.Expression != "", from.Supplied != nil, from.JSONPath != "", from.JQFilter != "") != 1:
-		c.add(at, "must have exactly one of path, parameter, expression and supplied", "")
+		c.add(at, "must have exactly one of path, parameter, expression, supplied, jsonPath and jqFilter", "")
+	case t.Resource != nil && from.JSONPath+from.JQFilter == "":
+		c.add(at, "needs jsonPath or jqFilter in a resource template", "")
 	case t.MainContainer() != nil && from.Path == "":
 		c.add(at.field("path"), "is required in a container or script template", "")
 	case hasChildren(t) && from.Parameter == "" && from.Expression == "":

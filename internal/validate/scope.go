@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/step"
 	"sluice.dev/sluice/internal/suggest"
 	"sluice.dev/sluice/internal/template"
 )
@@ -142,7 +143,7 @@ func (s *scope) has(name string) bool {
 	case "outputs":
 		return true // A template's metrics read its own outputs, whatever they turn out to be.
 	case "pod":
-		return rest == "name" && s.template.MainContainer() != nil
+		return rest == "name" && step.HasPod(s.template.Template)
 	case "item":
 		return rest == "" || s.member != nil && s.member.hasItemKey(rest)
 	case "steps", "tasks":
@@ -175,7 +176,7 @@ func (m *member) has(field string) bool {
 	}
 	switch field {
 	case "outputs.result", "exitCode":
-		return t.MainContainer() != nil
+		return step.HasResult(t.Template)
 	case "outputs.parameters":
 		return m.loops()
 	case "ip":

@@ -7,12 +7,15 @@ import (
 
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/internal/limits"
+	"sluice.dev/sluice/internal/step"
 )
+
+const templateTypes = "container, script, containerSet, resource, data, http, plugin, steps, dag and suspend"
 
 func hasChildren(t *v1alpha1.Template) bool { return t.Steps != nil || t.DAG != nil }
 
 func hasUnsupportedBody(t *v1alpha1.Template) bool {
-	return t.ContainerSet != nil || t.Resource != nil || t.Data != nil || t.HTTP != nil || t.Plugin != nil
+	return t.ContainerSet != nil || t.Data != nil || t.HTTP != nil || t.Plugin != nil
 }
 
 // template checks a template. For an inline one, outer is the scope of its step.
@@ -33,11 +36,11 @@ func (c *checker) template(t *callee, outer *scope) {
 	c.outputs(t)
 	c.memoize(t.at.field("memoize"), t.Memoize)
 
-	switch bodies := countSet(t.Container != nil, t.Script != nil, t.Steps != nil, t.DAG != nil, t.Suspend != nil, hasUnsupportedBody(t.Template)); {
+	switch bodies := countSet(t.Container != nil, t.Script != nil, t.Steps != nil, t.DAG != nil, t.Suspend != nil, t.Resource != nil, hasUnsupportedBody(t.Template)); {
 	case bodies == 0:
-		c.add(t.at, "has no type", "set one of container, script, steps, dag and suspend")
+		c.add(t.at, "has no type", "set one of "+templateTypes)
 	case bodies > 1:
-		c.add(t.at, "has several types", "keep one of container, script, steps, dag and suspend")
+		c.add(t.at, "has several types", "keep one of "+templateTypes)
 	case hasChildren(t.Template):
 		c.fieldsFitType(t)
 		c.children(t, s)
@@ -63,17 +66,18 @@ func (c *checker) children(t *callee, s *scope) {
 }
 
 func (c *checker) fieldsFitType(t *callee) {
-	forbid := func(set bool, field, types string) {
+	forbid := func(set bool, field, cause string) {
 		if set {
-			c.add(t.at.field(field), "is only valid in "+types+" templates", "")
+			c.add(t.at.field(field), cause, "")
 		}
 	}
-	noPod := t.MainContainer() == nil
-	forbid(noPod && t.Timeout != "", "timeout", "container and script")
-	forbid(noPod && t.PendingTimeout != "", "pendingTimeout", "container and script")
-	forbid(noPod && len(t.ResourceClaims) > 0, "resourceClaims", "container and script")
-	forbid(hasChildren(t.Template) && t.ActiveDeadlineSeconds != nil, "activeDeadlineSeconds", "container, script and suspend")
-	forbid(!hasChildren(t.Template) && t.Parallelism != nil, "parallelism", "steps and dag")
+	noPod := !step.HasPod(t.Template)
+	noWork := noPod && !step.RunsInAgent(t.Template)
+	forbid(noWork && t.Timeout != "", "timeout", "is not valid in steps, dag and suspend templates")
+	forbid(noWork && t.PendingTimeout != "", "pendingTimeout", "is not valid in steps, dag and suspend templates")
+	forbid(noPod && len(t.ResourceClaims) > 0, "resourceClaims", "is only valid in templates that have a pod")
+	forbid(hasChildren(t.Template) && t.ActiveDeadlineSeconds != nil, "activeDeadlineSeconds", "is not valid in steps and dag templates")
+	forbid(!hasChildren(t.Template) && t.Parallelism != nil, "parallelism", "is only valid in steps and dag templates")
 }
 
 func (c *checker) leaf(t *callee, s *scope) {
@@ -82,6 +86,8 @@ func (c *checker) leaf(t *callee, s *scope) {
 		c.container(t, "container", func(t *v1alpha1.Template) *corev1.Container { return t.Container })
 	case t.Script != nil:
 		c.container(t, "script", scriptContainer)
+	case t.Resource != nil:
+		c.resource(t)
 	default:
 		c.duration(t.at.field("suspend").field("duration"), t.Suspend.Duration)
 	}

@@ -37,7 +37,6 @@ func refuseInSpec(f *findings, at *path, spec *v1alpha1.WorkflowSpec) {
 // refuseInTemplate covers the template's steps, tasks and inline templates too.
 func refuseInTemplate(f *findings, at *path, t *v1alpha1.Template) {
 	f.refuse(t.ContainerSet != nil, at, "containerSet", "containerSet templates are not supported", "use a dag of container templates")
-	f.refuse(t.Resource != nil, at, "resource", "resource templates are not supported", "run kubectl from a script template")
 	f.refuse(t.Data != nil, at, "data", "data templates are not supported", useContainer)
 	f.refuse(t.HTTP != nil, at, "http", "http templates are not supported", "run curl from a container template")
 	f.refuse(t.Plugin != nil, at, "plugin", "plugins are not supported", useContainer)
@@ -45,8 +44,8 @@ func refuseInTemplate(f *findings, at *path, t *v1alpha1.Template) {
 	f.refuse(len(t.Sidecars) > 0, at, "sidecars", "sidecars are not supported", "start the helper from the main container")
 	f.refuse(asksForArchive(t.ArchiveLocation), at, "archiveLocation", "archiving logs and artifacts is not supported", useLogging)
 	refuseInLocks(f, at, t.Synchronization)
-	refuseInData(f, at.field("inputs"), t.Inputs.Parameters, t.Inputs.Artifacts)
-	refuseInData(f, at.field("outputs"), t.Outputs.Parameters, t.Outputs.Artifacts)
+	refuseInData(f, at.field("inputs"), t.Inputs.Artifacts)
+	refuseInData(f, at.field("outputs"), t.Outputs.Artifacts)
 	for i, group := range t.Steps {
 		for j := range group {
 			refuseInStep(f, at.item("steps", i).at(j), &group[j])
@@ -89,21 +88,11 @@ func refuseInHooks(f *findings, owner *path, hooks v1alpha1.LifecycleHooks) {
 }
 
 func refuseInArguments(f *findings, owner *path, arguments *v1alpha1.Arguments) {
-	refuseInData(f, owner.field("arguments"), arguments.Parameters, arguments.Artifacts)
+	refuseInData(f, owner.field("arguments"), arguments.Artifacts)
 }
 
-func refuseInData(f *findings, at *path, parameters []v1alpha1.Parameter, artifacts []v1alpha1.Opaque) {
+func refuseInData(f *findings, at *path, artifacts []v1alpha1.Opaque) {
 	f.refuse(len(artifacts) > 0, at, "artifacts", lacksArtifact, useVolumes)
-	for i, p := range parameters {
-		if p.ValueFrom == nil {
-			continue
-		}
-		const forResources = "is for resource templates, which are not supported"
-		from := at.item("parameters", i).field("valueFrom")
-		f.refuse(p.ValueFrom.JSONPath != "", from, "jsonPath", forResources, "")
-		f.refuse(p.ValueFrom.JQFilter != "", from, "jqFilter", forResources, "")
-		f.refuse(p.ValueFrom.Event != "" && p.Value == nil, from, "event", "is not supported outside a WorkflowEventBinding", "")
-	}
 }
 
 func refuseInLocks(f *findings, owner *path, sync *v1alpha1.Synchronization) {

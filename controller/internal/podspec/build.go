@@ -68,7 +68,7 @@ func Build(request Request, settings Settings) (*corev1.Pod, error) {
 	// Patches see the pod as its author wrote it. What follows them cannot be patched away.
 	stages := []func() error{
 		b.addContainers, b.addDeadline, b.applyPatches,
-		b.addVolumes, b.avoidHosts, b.moveLargeArguments, b.addListedEntrypoints, b.checkArguments,
+		b.finishAgentContainer, b.addVolumes, b.avoidHosts, b.moveLargeArguments, b.addListedEntrypoints, b.checkArguments,
 		b.addScript, b.addLoader, b.addExecutor, b.mirrorFiles, b.addUploader, b.addRelay,
 		b.shareProcesses, b.adaptToWindows,
 	}
@@ -94,6 +94,8 @@ type builder struct {
 	files    files
 	// reports means that the step's outputs arrive in a WorkflowTaskResult.
 	reports bool
+	// runsAgent means that main runs workflow-agent, for a template that names no image.
+	runsAgent bool
 
 	// initPatch and waitPatch are what the patches say of Argo's containers of those names, or nil. They go to the
 	// helpers that run before the step and beside it.
@@ -104,6 +106,9 @@ type builder struct {
 
 // readTemplate decodes the template's opaque fields.
 func (b *builder) readTemplate() (err error) {
+	if err := b.asContainer(); err != nil {
+		return err
+	}
 	if b.set, err = step.ContainerSetOf(b.Template); err != nil {
 		return err
 	}

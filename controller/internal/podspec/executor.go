@@ -61,7 +61,7 @@ func asksToPause(container *corev1.Container) bool {
 }
 
 // relays reports whether reports go through a container of their own, which keeps their token from the step.
-func (b *builder) relays() bool { return b.reports && b.executorAccount() != "" }
+func (b *builder) relays() bool { return b.reports && b.executorAccount() != "" && !b.runsAgent }
 
 // addExecutor adds the init container that installs the executor and its files, if the step needs any of them.
 func (b *builder) addExecutor() error {
@@ -128,8 +128,8 @@ func (b *builder) task() (*executor.Task, error) {
 	}
 	for _, output := range b.Template.Outputs.Parameters {
 		parameter := executor.Parameter{Name: output.Name, Value: (*string)(output.Value), GlobalName: output.GlobalName}
-		if from := output.ValueFrom; from != nil && from.Path != "" {
-			parameter.ValueFrom = &executor.ValueFrom{Path: from.Path, Default: (*string)(from.Default)}
+		if from := output.ValueFrom; from != nil && from.Path != "" || step.ReadsObject(output) {
+			parameter.ValueFrom = &executor.ValueFrom{Path: from.Path, JSONPath: from.JSONPath, JQFilter: from.JQFilter, Default: (*string)(from.Default)}
 		}
 		task.Parameters = append(task.Parameters, parameter)
 	}
@@ -195,14 +195,19 @@ func (b *builder) addRelay() error {
 	if b.pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure {
 		relay.Command = append(relay.Command, "--restarts")
 	}
-	secret := &corev1.SecretVolumeSource{SecretName: b.executorAccount() + tokenSecretSuffix}
-	b.mount(corev1.Volume{Name: executorTokenVolume, VolumeSource: corev1.VolumeSource{Secret: secret}}, executorTokenDir, relay)
+	b.mount(b.executorToken(), executorTokenDir, relay)
 	b.mount(emptyDir(executorVolume), executorDir, relay)
 	if err := giveTask(relay, &executor.Task{Version: executor.TaskVersion, Report: b.reportMetadata()}); err != nil {
 		return err
 	}
 	prepend(&b.pod.Spec.Containers, relay)
 	return nil
+}
+
+// executorToken returns the volume with the token of executor.serviceAccountName.
+func (b *builder) executorToken() corev1.Volume {
+	secret := &corev1.SecretVolumeSource{SecretName: b.executorAccount() + tokenSecretSuffix}
+	return corev1.Volume{Name: executorTokenVolume, VolumeSource: corev1.VolumeSource{Secret: secret}}
 }
 
 func isWrapped(container *corev1.Container) bool {

@@ -7,6 +7,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 
 	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/step"
 )
 
 // Request describes the pod of one node. Every tag in it is resolved: its strings are plain text.
@@ -43,7 +44,7 @@ func NeedsExecutor(template *v1alpha1.Template, captureResult bool) bool {
 		return true
 	}
 	for _, output := range template.Outputs.Parameters {
-		if output.ValueFrom != nil && output.ValueFrom.Path != "" {
+		if output.ValueFrom != nil && output.ValueFrom.Path != "" || step.ReadsObject(output) {
 			return true
 		}
 	}

@@ -19,8 +19,22 @@ import (
 // ControllerNamespace holds the controller's ConfigMap, as it does in the shipped manifests.
 const ControllerNamespace = "argo"
 
-// executorBinding lets a step report its outputs under any service account.
+// executorBinding lets a step report its outputs under any service account, and act on everyday kinds of object.
+// It leaves out what would have the API server reach beyond a step's sandbox, such as proxies and webhooks.
 const executorBinding = `
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: sluice-local-resources}
+rules:
+  - {apiGroups: [""], resources: [configmaps, secrets, services, pods, persistentvolumeclaims], verbs: ["*"]}
+  - {apiGroups: [apps, batch, argoproj.io], resources: ["*"], verbs: ["*"]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: sluice-local-resources}
+roleRef: {kind: ClusterRole, name: sluice-local-resources}
+subjects: [{kind: Group, name: "system:serviceaccounts"}]
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata: {name: sluice-local-executor}

@@ -105,3 +105,11 @@
 - name: volumes of the workflow, of its claims and of the template
   spec: {volumes: [{name: a}], volumeClaimTemplates: [{metadata: {name: b}}]}
   main: {volumes: [{name: c}], container: {image: i, volumeMounts: [{name: a, mountPath: /a}, {name: b, mountPath: /b}, {name: c, mountPath: /c}]}}
+- name: a resource whose fields are computed
+  spec: {arguments: {parameters: [{name: a, value: b}]}}
+  main:
+    timeout: 1m
+    resource: {action: "{{workflow.parameters.a}}", flags: ["{{pod.name}}"], manifest: "a: {{=1}}: b", successCondition: "a > {{=1}}"}
+    outputs: {parameters: [{name: a, valueFrom: {jqFilter: .a}}, {name: b, valueFrom: {jsonPath: "{.b}"}}]}
+- {name: a resource's action from the defaults, spec: {templateDefaults: {resource: {action: get}}}, main: {resource: {flags: [pods]}}}
+- {name: an event that the server filled in, spec: {arguments: {parameters: [{name: a, value: b, valueFrom: {event: payload.a}}]}}, main: {suspend: {}}}

@@ -14,9 +14,9 @@
   main: {container: {image: i, volumeMounts: [{name: a, mountPath: /m}, {name: b, mountPath: /m}]}}
   want: main.container.volumeMounts[1].mountPath
 - {name: unnamed init container, main: {container: {image: i}, initContainers: [{image: i}]}, want: "main.initContainers[0].name"}
-- {name: timeout on steps, main: {steps: [], timeout: 1m}, want: "main.timeout: is only valid in"}
+- {name: timeout on steps, main: {steps: [], timeout: 1m}, want: "main.timeout: is not valid in"}
 - {name: timeout without unit, main: {container: {image: i}, timeout: "30"}, want: 'main.timeout: needs a unit (did you mean "30s"?)'}
-- {name: deadline on steps, main: {steps: [], activeDeadlineSeconds: 1}, want: "main.activeDeadlineSeconds: is only valid in"}
+- {name: deadline on steps, main: {steps: [], activeDeadlineSeconds: 1}, want: "main.activeDeadlineSeconds: is not valid in"}
 - {name: parallelism on a pod, main: {container: {image: i}, parallelism: 2}, want: "main.parallelism: is only valid in"}
 - {name: parallelism of zero, spec: {parallelism: 0}, main: {suspend: {}}, want: "spec.parallelism: must be at least 1"}
 - {name: bad suspend, main: {suspend: {duration: soon}}, want: "main.suspend.duration: \"soon\" is not a duration"}
@@ -101,3 +101,21 @@
 - name: an output's source without braces
   main: {steps: [[{name: a, template: gives}]], outputs: {parameters: [{name: o, valueFrom: {parameter: steps.a.outputs.parameters.ot}}]}}
   want: "main.outputs.parameters[0].valueFrom.parameter: failed to resolve"
+- {name: resource action, main: {resource: {action: make, manifest: "a: b"}}, want: 'main.resource.action: "make" is not one of get, create'}
+- {name: resource field, main: {resource: {action: get, flag: [a]}}, want: 'main.resource.flag: unknown field (did you mean "flags"?)'}
+- {name: resource without manifest, main: {resource: {action: apply}}, want: "main.resource.manifest: is required"}
+- {name: resource with bad YAML, main: {resource: {action: apply, manifest: "a: [b"}}, want: "main.resource.manifest: is not valid YAML"}
+- {name: resource flag, main: {resource: {action: get, flags: [pods, --watch]}}, want: "main.resource.flags: unknown flag: --watch; get takes"}
+- {name: resource condition, main: {resource: {action: get, flags: [pods], successCondition: "a >= 1"}}, want: main.resource.successCondition}
+- {name: condition on a delete, main: {resource: {action: delete, flags: [pod/a], successCondition: a}}, want: "main.resource.action: delete leaves no object"}
+- name: manifest from no input
+  main: {resource: {action: create, manifestFrom: {artifact: {name: a}}}}
+  want: 'main.resource.manifestFrom.artifact.name: the template has no input artifact "a"'
+- name: resource output from a file
+  main: {resource: {action: get, flags: [pods]}, outputs: {parameters: [{name: a, valueFrom: {path: /a}}]}}
+  want: needs jsonPath or jqFilter in a resource template
+- {name: unknown tag in a manifest, main: {resource: {action: create, manifest: "a: {{inputs.parameters.a}}"}}, want: "main.resource.manifest: failed to resolve"}
+- name: event that no server filled in
+  spec: {arguments: {parameters: [{name: a, valueFrom: {event: payload.a}}]}}
+  main: {suspend: {}}
+  want: "parameter \"a\" has no value (Argo's server gives it one"

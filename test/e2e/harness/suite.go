@@ -14,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"sluice.dev/sluice/internal/agent"
+	"sluice.dev/sluice/internal/agent/task"
 	"sluice.dev/sluice/internal/artifact"
 	"sluice.dev/sluice/internal/artifact/transfer"
 	"sluice.dev/sluice/internal/localcluster"
@@ -52,7 +54,7 @@ func atExit(undo func() error) {
 
 // Main runs the tests, then ends what they shared. It returns the exit code.
 func Main(m *testing.M) int {
-	localnode.Dispatch(localnode.Program{Name: artifact.Binary, Main: transfer.Main})
+	localnode.Dispatch(localnode.Program{Name: artifact.Binary, Main: transfer.Main}, localnode.Program{Name: task.Binary, Main: agent.Main})
 	// Tests mostly wait, so more run at once than there are cores, unless the command line says otherwise.
 	_ = flag.Set("test.parallel", "6")
 	code := m.Run()
