@@ -1,5 +1,5 @@
-// Package controller runs workflows. It wires the watches, the lock ledger and the engine together, and is the
-// one layer that does their I/O: each pass takes a snapshot, decides, stores one version and then acts on it.
+// Package controller runs workflows. It connects the watches, the lock ledger and the reconciler, and starts them in
+// order once this replica leads.
 package controller
 
 import (
@@ -37,8 +37,8 @@ type Controller struct {
 
 	// mu orders the changes of current with the configs that are applied to it.
 	mu      sync.Mutex
-	current atomic.Pointer[term]
-	// rescope ends the present campaign or term, if a config names other objects to manage.
+	current atomic.Pointer[leader]
+	// rescope ends the campaign or the leadership, if a config names other objects to manage.
 	rescope func(*config.Config)
 
 	started     chan struct{}
@@ -102,7 +102,7 @@ func (c *Controller) Run(ctx context.Context) error {
 	return nil
 }
 
-// lead campaigns and then serves one term. It returns nil when ctx ends or the config changes the scope.
+// lead campaigns, and then runs workflows while it holds the lease. It returns nil when ctx ends or the config changes the scope.
 func (c *Controller) lead(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -124,25 +124,26 @@ func (c *Controller) lead(ctx context.Context) error {
 		return err
 	}
 	defer lease.Release()
-	t, err := c.newTerm(scope, lease)
-	if err != nil {
+	env := environment{options: c.options, scope: scope, lease: lease, configs: c.configs, events: c.events, metrics: c.metrics, monitor: c.monitor}
+	if env.kube, env.argo, env.untyped, err = fencedClients(c.rest, lease); err != nil {
 		return err
 	}
-	t.namespaceDefaults.SetBackup(ctx, c.defaultsBackup)
-	c.metrics.SetNamespaceDefaults(t.namespaceDefaults)
+	l := newLeader(env)
+	l.watches.defaults.SetBackup(ctx, c.defaultsBackup)
+	c.metrics.SetNamespaceDefaults(l.watches.defaults)
 	defer c.metrics.SetNamespaceDefaults(nil)
-	c.setTerm(t)
-	defer c.setTerm(nil)
-	return t.run(ctx)
+	c.setLeader(l)
+	defer c.setLeader(nil)
+	return l.run(ctx, c.markStarted)
 }
 
-func (c *Controller) setTerm(t *term) {
+func (c *Controller) setLeader(l *leader) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.current.Store(t)
-	c.metrics.SetLeader(t != nil)
-	if t != nil {
-		t.applyConfig(c.configs.Current())
+	c.current.Store(l)
+	c.metrics.SetLeader(l != nil)
+	if l != nil {
+		l.applyConfig(c.configs.Current())
 	}
 }
 
@@ -150,8 +151,8 @@ func (c *Controller) applyConfig(next *config.Config) {
 	c.metrics.Configure(next)
 	c.events.SetBudget(next.Sluice.EventBudget.PerSecond, next.Sluice.EventBudget.Burst)
 	c.mu.Lock()
-	if t := c.current.Load(); t != nil {
-		t.applyConfig(next)
+	if l := c.current.Load(); l != nil {
+		l.applyConfig(next)
 	}
 	if c.rescope != nil {
 		c.rescope(next)
@@ -169,8 +170,8 @@ func (c *Controller) reportConfig(report config.Report) {
 
 // yield lets passes go ahead of background requests.
 func (c *Controller) yield(ctx context.Context, deadline time.Time) {
-	if t := c.current.Load(); t != nil {
-		t.queue.AwaitLull(ctx, deadline)
+	if l := c.current.Load(); l != nil {
+		l.queue.AwaitLull(ctx, deadline)
 	}
 }
 
@@ -183,11 +184,8 @@ func (c *Controller) Ready() error {
 	if err := c.configs.Ready(); err != nil {
 		return err
 	}
-	if t := c.current.Load(); t != nil {
-		if !t.lease.Valid() {
-			return errLeaseStale
-		}
-		return t.ready()
+	if l := c.current.Load(); l != nil {
+		return l.ready()
 	}
 	if !c.options.elected {
 		return errStarting
@@ -197,8 +195,8 @@ func (c *Controller) Ready() error {
 
 // Healthy returns an error if there is work and no pass has ended for [Options.StallAge].
 func (c *Controller) Healthy() error {
-	if t := c.current.Load(); t != nil && t.working.Load() {
-		if stalled := t.queue.StalledFor(); stalled > c.options.StallAge {
+	if l := c.current.Load(); l != nil && l.working.Load() {
+		if stalled := l.queue.StalledFor(); stalled > c.options.StallAge {
 			return fmt.Errorf("workflows are waiting, and no pass has ended for %s", stalled.Round(time.Second))
 		}
 	}

@@ -55,6 +55,8 @@ type Options struct {
 	MaxWorkflowBytes int
 	// UnlimitedDepth lifts the limit on recursion.
 	UnlimitedDepth bool
+	// NoEstimates leaves estimatedDuration unset.
+	NoEstimates bool
 	// TransientErrors matches further errors that are worth a retry.
 	TransientErrors *regexp.Regexp
 

@@ -9,7 +9,7 @@ import (
 	"sluice.dev/sluice/controller/config"
 )
 
-// scope says which objects are this controller's. The watches are built from it, so it is fixed for a term.
+// scope says which objects are this controller's. The watches are built from it, so it is fixed for as long as a lease is held.
 type scope struct {
 	// namespaces is empty for the whole cluster.
 	namespaces []string

@@ -41,7 +41,29 @@ type NodeStatus struct {
 	TaskResultSynced      *bool                      `json:"taskResultSynced,omitempty"`
 	FailedPodRestarts     int32                      `json:"failedPodRestarts,omitempty"`
 	RestartingPodUID      string                     `json:"restartingPodUID,omitempty"`
+
+	// Reason and Note are Sluice's own. Argo's clients drop them, and Argo's full CRDs prune them.
+
+	// Reason says why the controller ended the node. On an unfinished node it means that its pod is being stopped.
+	Reason NodeReason `json:"reason,omitempty"`
+	// Note is a remark that outlasts changes of Message. A node that finishes without a message gets it as that.
+	Note string `json:"note,omitempty"`
 }
+
+// NodeReason is the machine-readable form of a node's message, where a later decision depends on it.
+type NodeReason string
+
+// The reasons for which the controller ends a node.
+const (
+	NodeReasonShutdown         NodeReason = "Shutdown"
+	NodeReasonDeadlineExceeded NodeReason = "DeadlineExceeded"
+	NodeReasonTimeout          NodeReason = "Timeout"
+	NodeReasonAborted          NodeReason = "Aborted"
+	NodeReasonLimitExceeded    NodeReason = "LimitExceeded"
+	NodeReasonFailFast         NodeReason = "FailFast"
+	NodeReasonEmptyLoop        NodeReason = "EmptyLoop"
+	NodeReasonLockNotAcquired  NodeReason = "LockNotAcquired"
+)
 
 // NodeType says what a node stands for.
 type NodeType string

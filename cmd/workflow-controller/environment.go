@@ -50,7 +50,7 @@ var idleVariables = []struct {
 		"ARGO_PROGRESS_PATCH_TICK_DURATION", "ARGO_PROGRESS_FILE_TICK_DURATION", "ARGO_REMOVE_PVC_PROTECTION_FINALIZER",
 		"BUBBLE_ENTRY_TEMPLATE_ERR", "EXPRESSION_TEMPLATES", "EVENT_AGGREGATION_WITH_ANNOTATIONS",
 		"OPERATION_DURATION_METRIC_BUCKET_COUNT", "PROMETHEUS_LEGACY_NAME_VALIDATION_SCHEME", "RETRY_HOST_NAME_LABEL_KEY",
-		"SKIP_WORKFLOW_DURATION_ESTIMATION", "WF_DEL_PROPAGATION_POLICY", "WORKFLOW_USER_OVERRIDE_ALLOWLIST",
+		"WF_DEL_PROPAGATION_POLICY", "WORKFLOW_USER_OVERRIDE_ALLOWLIST",
 	}},
 }
 
@@ -61,6 +61,7 @@ func (s *settings) readEnvironment() {
 	s.oneOf("POD_NAMES", c.PodNames, v1alpha1.PodNamesV1, v1alpha1.PodNamesV2)
 	c.NoPodFinalizer = !s.boolean("ARGO_POD_STATUS_CAPTURE_FINALIZER", true)
 	c.UnlimitedDepth = s.boolean("DISABLE_MAX_RECURSION", false)
+	c.NoEstimates = s.boolean("SKIP_WORKFLOW_DURATION_ESTIMATION", false)
 	c.StallAge = s.duration("HEALTHZ_AGE", 5*time.Minute)
 	c.MaxWorkflowBytes = variable(s, "MAX_WORKFLOW_SIZE", 0, "a number of bytes above 0", func(text string) (int, bool) {
 		size, err := strconv.Atoi(text)

@@ -13,10 +13,12 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/limits"
 )
 
-// MaxBytes bounds what compressed nodes may expand to.
-const MaxBytes = 64 << 20
+// MaxBytes bounds what compressed nodes may expand to. It lies above the limit on a workflow's nodes, so that one
+// which has reached that can still store its end.
+const MaxBytes = limits.NodeBytes + limits.NodeBytes/4
 
 var (
 	gzipMagic = []byte{0x1f, 0x8b}

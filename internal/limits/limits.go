@@ -7,6 +7,10 @@ const (
 	LoopItems = 50_000
 	// Nodes is the most nodes that one workflow may have.
 	Nodes = 100_000
+	// NodeBytes is the most that the nodes of one workflow may take as JSON, with their inputs, outputs and edges.
+	NodeBytes = 64 << 20
+	// StepWork is the most work that resolving the inputs, or the pod, of one step may take. A unit is about a byte.
+	StepWork = 96 << 20
 	// Depth is how deep templates may nest or recurse.
 	Depth = 100
 	// ParameterBytes is the largest value of a parameter, and the largest text that a substitution may give.

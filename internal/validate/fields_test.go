@@ -46,7 +46,6 @@ var honouredUnseen = map[string]string{
 	"WorkflowSpec.ttlStrategy":      "the store decodes it into its own record: TestTTLDeletesByOutcome",
 	"ValueFrom.supplied":            "it is copied to the node, where clients look for it: TestArgoNodeSetAndResume",
 	"ValueFrom.event":               "Argo's server reads it, and validation asks for the value that it gives: TestRefused",
-	"Parameter.enum":                "validation enforces it: TestRefused",
 }
 
 // TestEveryFieldIsHonouredOrRefused takes each field's state from the code, and holds the docs to it.

@@ -1,8 +1,16 @@
-// Package engine decides what a workflow does next. It does no I/O and reads no clock: [Advance] turns a
-// [Snapshot] into a [Plan], and the controller carries that out.
+// Package engine decides what a workflow does next. [Advance] turns a snapshot into a plan, which the reconciler
+// carries out. The engine has no client and reads no clock; it can only ask the snapshot's sources a question.
 //
-// A pass first records what the pods did. It then walks the templates from the entrypoint, skipping all that
-// has finished. A node finishes only after its pods have stopped, so a finished node never holds a lock.
+// Each concept is a package of its own, and each imports only those above it in this list:
+//
+//   - nodes: status.nodes, the counts over them and the size budget
+//   - pass: the snapshot, the plan and the state in between
+//   - templates: finding and storing templates
+//   - scope: names and values
+//   - admission: which locks are wanted and held
+//   - body: the kinds of leaf, such as pods
+//   - flow: steps, DAGs, loops, retries and hooks
+//   - spec: which spec runs, after defaults, references and edits
 package engine
 
 import (
@@ -11,105 +19,116 @@ import (
 	"time"
 
 	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/controller/internal/engine/admission"
+	"sluice.dev/sluice/controller/internal/engine/body"
+	"sluice.dev/sluice/controller/internal/engine/flow"
+	"sluice.dev/sluice/controller/internal/engine/nodes"
+	"sluice.dev/sluice/controller/internal/engine/pass"
+	"sluice.dev/sluice/controller/internal/engine/scope"
+	"sluice.dev/sluice/controller/internal/engine/spec"
+	"sluice.dev/sluice/controller/internal/engine/templates"
 )
 
-// Advance makes one pass over a workflow.
-func Advance(snapshot Snapshot) Plan {
-	if snapshot.Workflow.Status.Phase.Completed() {
-		return Plan{Workflow: labelEnded(snapshot)}
-	}
-	var known excess
+// Memory keeps what the engine derived from one workflow, so that the next pass need not derive it again. It is only
+// a cache, and never assumes that a plan was stored. It must be emptied when anyone else writes the workflow.
+type Memory struct {
+	nodes  nodes.Cache
+	sweeps pass.Sweeps
+	spec   spec.Cache
+	// derived stands for as long as the spec does.
+	derived derived
+}
+
+type derived struct {
+	templates templates.Cache
+	scope     scope.Cache
+	bodies    body.Cache
+	flow      flow.Cache
+}
+
+// Advance makes one pass over a workflow. It first records what the leaves have done, and then walks the templates.
+func Advance(snapshot pass.Snapshot, memory *Memory) pass.Plan {
+	var known nodes.Excess
 	for {
-		p := newPass(snapshot)
-		p.census.excess = known
-		p.takeCensus()
-		p.observePods()
-		known = p.census.excess
-		if p.prepare() {
-			p.runWorkflow()
+		state, damage := pass.Begin(snapshot, &memory.nodes, &memory.sweeps)
+		if snapshot.Workflow.Status.Phase.Completed() {
+			// A finished workflow that has lost its labels would never be cleaned up.
+			state.SetLabel(v1alpha1.LabelPhase, string(snapshot.Workflow.Status.Phase))
+			state.SetLabel(v1alpha1.LabelCompleted, "true")
+			return conclude(state)
 		}
-		if p.census.excess == known {
-			return p.conclude()
+		if known.Message != "" {
+			state.Nodes.Excess = known
+		}
+		known = state.Nodes.Excess
+		w := newWorkflow(state, memory)
+		advance(w, memory, damage)
+		if state.Nodes.Excess == known {
+			w.summarize()
+			return conclude(state)
 		}
 		// It ran into a limit. What it added on the way is dropped, and it is walked again, halted.
-		known = p.census.excess
+		known = state.Nodes.Excess
 	}
 }
 
-// pass is the state of one call of Advance.
-type pass struct {
-	Snapshot
-
-	// wf is the next version: a shallow copy, whose maps, slices and nodes are copied before they change.
-	wf   *v1alpha1.Workflow
-	spec *v1alpha1.WorkflowSpec
-	plan Plan
-
-	// touched lists the nodes that differ from the snapshot's.
-	touched []string
-	// ended holds the nodes that finish in this version.
-	ended  map[string]bool
-	census census
-	growth growth
-	demand demand
-
-	// parameters are the workflow's arguments, resolved.
-	parameters []v1alpha1.Parameter
-	// pins counts the templates and values that this pass has added to the status.
-	pins int
-	// outputsPending means that a finished node's outputs are still to be read, so no step can be resolved.
-	outputsPending bool
-	// frozen is above zero within a holder that lacks its lock.
-	frozen int
-	// walkedPods holds the unfinished pod nodes that the walk has reached.
-	walkedPods map[string]bool
+func newWorkflow(state *pass.State, memory *Memory) *workflow {
+	if memory.derived.templates == nil {
+		memory.derived.templates = templates.Cache{}
+	}
+	library := templates.Library{State: state, Cache: memory.derived.templates}
+	resolver := &scope.Resolver{State: state, Library: library, Cache: &memory.derived.scope}
+	return &workflow{State: state, resolver: resolver, admission: admission.New(state), bodies: body.NewSet(resolver, &memory.derived.bodies)}
 }
 
-func newPass(snapshot Snapshot) *pass {
-	if snapshot.Memory == nil {
-		snapshot.Memory = &Memory{}
+// advance settles the spec and the arguments, and runs the workflow if it can.
+func advance(w *workflow, memory *Memory, damage error) {
+	outputsPending := w.bodies.Observe()
+	changed, err := spec.Settle(w.resolver.Library, &memory.spec, damage)
+	if changed {
+		clear(memory.derived.templates)
+		memory.derived = derived{templates: memory.derived.templates}
 	}
-	snapshot.Memory.waiters = snapshot.Memory.waiters[:0]
-	next := *snapshot.Workflow
-	return &pass{Snapshot: snapshot, wf: &next, ended: map[string]bool{}, walkedPods: map[string]bool{}}
+	if err == nil {
+		err = outputsPending
+	}
+	if err == nil {
+		err = w.resolver.LoadArguments()
+	}
+	if err == nil {
+		err = spec.ApplyMetadata(w.resolver)
+	}
+	if err != nil {
+		w.cannotRun(err)
+		return
+	}
+	w.flow = new(flow.New(w.resolver, w.admission, w.bodies, &memory.derived.flow))
+	w.run()
 }
 
-// wakeAt asks for another pass no later than moment.
-func (p *pass) wakeAt(moment time.Time) {
-	if p.plan.WakeAt.IsZero() || moment.Before(p.plan.WakeAt) {
-		p.plan.WakeAt = moment
-	}
-}
-
-// reached reports whether a moment has come, and otherwise asks for a pass when it does.
-func (p *pass) reached(moment time.Time) bool {
-	if p.Now.Before(moment) {
-		p.wakeAt(moment)
-		return false
-	}
-	return true
+// Fail returns the workflow as completed in Error, with all its nodes ended and no locks. It relies on nothing in the
+// spec, so it serves after a panic. The caller ends the pods.
+func Fail(wf *v1alpha1.Workflow, now time.Time, message string) *v1alpha1.Workflow {
+	state, _ := pass.Begin(pass.Snapshot{Workflow: wf, Now: now}, &nodes.Cache{}, &pass.Sweeps{})
+	complete(state, v1alpha1.WorkflowError, message)
+	return conclude(state).Workflow
 }
 
 // conclude completes the plan. It is the one place where change is detected.
-func (p *pass) conclude() Plan {
-	if !p.wf.Status.Phase.Completed() {
-		p.completeDemand()
-		p.listStops()
-		p.summarize()
+func conclude(s *pass.State) pass.Plan {
+	before, plan := s.Workflow, s.Plan
+	changed := s.Nodes.Modified() || plan.SpecChanged || !sameBesideNodes(before, s.Next)
+	s.Next.Status.Nodes = s.Nodes.Close()
+	if s.Next.Status.Phase.Completed() {
+		plan = pass.Plan{SpecChanged: plan.SpecChanged, Save: plan.Save, Metrics: plan.Metrics}
 	} else {
-		p.plan = Plan{SpecChanged: p.plan.SpecChanged, Save: p.plan.Save, Metrics: p.plan.Metrics}
+		s.Work.Conclude(&plan, changed || len(plan.Start) > 0)
 	}
-	before, plan := p.Workflow, p.plan
-	for _, id := range p.touched {
-		if old, node := before.Status.Nodes[id], p.wf.Status.Nodes[id]; old == nil || old.Phase != node.Phase {
-			plan.Changed = append(plan.Changed, node)
-		}
+	if plan.Workflow = before; changed {
+		plan.Workflow = s.Next
 	}
-	plan.Workflow = p.wf
-	if len(p.touched) == 0 && !plan.SpecChanged && sameBesideNodes(before, p.wf) {
-		plan.Workflow = before
-	}
-	plan.Deferrable = before.Status.Phase == p.wf.Status.Phase && p.pins == 0 &&
+	plan.Changed, plan.NodeBytes = s.Nodes.Transitions(), s.Nodes.Bytes()
+	plan.Deferrable = before.Status.Phase == s.Next.Status.Phase && s.TemplatesStored == 0 && !plan.Yielded && s.EarlierSpec == nil &&
 		len(plan.Start)+len(plan.Stop)+len(plan.Restart)+len(plan.Save)+len(plan.Replace) == 0
 	return plan
 }
@@ -117,16 +136,5 @@ func (p *pass) conclude() Plan {
 func sameBesideNodes(a, b *v1alpha1.Workflow) bool {
 	statusA, statusB := a.Status, b.Status
 	statusA.Nodes, statusB.Nodes = nil, nil
-	return maps.Equal(a.Labels, b.Labels) && maps.Equal(a.Annotations, b.Annotations) &&
-		reflect.DeepEqual(statusA, statusB)
+	return maps.Equal(a.Labels, b.Labels) && maps.Equal(a.Annotations, b.Annotations) && reflect.DeepEqual(statusA, statusB)
 }
-
-// with returns a map that has the entry, and leaves the given one as it is.
-func with[V any](entries map[string]V, key string, value V) map[string]V {
-	next := make(map[string]V, len(entries)+1)
-	maps.Copy(next, entries)
-	next[key] = value
-	return next
-}
-
-func isSet(flag *bool) bool { return flag != nil && *flag }

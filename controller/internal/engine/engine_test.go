@@ -1,7 +1,6 @@
 package engine_test
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -40,11 +39,14 @@ func TestAWorkflowPastALimitFailsInItsFirstPass(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			plan := newWorld(t, false).submit("w", "spec:\n  entrypoint: main\n  templates:"+test.templates+leaf).decide()
-			status := plan.Workflow.Status
+			w := newWorld(t, false)
+			w.unchecked = true
+			r := w.submit("w", "spec:\n  entrypoint: main\n  templates:"+test.templates+leaf)
+			r.reconcile()
+			status := r.wf.Status
 			require.Contains(t, []v1alpha1.WorkflowPhase{v1alpha1.WorkflowFailed, v1alpha1.WorkflowError}, status.Phase)
 			assert.Contains(t, status.Message, test.want)
-			assert.Empty(t, plan.Start)
+			assert.Empty(t, r.started)
 			assert.Less(t, len(status.Nodes), limits.Depth)
 		})
 	}
@@ -80,21 +82,21 @@ func collidingTasks() (string, string) {
 
 func TestAMalformedWorkflowFails(t *testing.T) {
 	t.Parallel()
-	snapshot := newWorld(t, false).submit("w", "spec: {}").snapshot()
-	snapshot.Malformed = errors.New("spec.parallelism: want a number")
-	status := engine.Advance(snapshot).Workflow.Status
-	assert.Equal(t, v1alpha1.WorkflowFailed, status.Phase)
-	assert.Equal(t, "invalid spec: spec.parallelism: want a number", status.Message)
+	r := newWorld(t, false).submit("w", "spec: {}")
+	r.patch("spec: {parallelism: two}")
+	r.settle()
+	assert.Equal(t, v1alpha1.WorkflowFailed, r.wf.Status.Phase)
+	assert.Regexp(t, "^invalid spec: spec.parallelism: ", r.wf.Status.Message)
 }
 
 func TestAFinishedWorkflowGetsItsLabelsBackAndRunsNothing(t *testing.T) {
 	t.Parallel()
-	snapshot := newWorld(t, false).submit("w", fanOut(1, "mutexes: [{name: m}]")).snapshot()
-	snapshot.Workflow.Status.Phase = v1alpha1.WorkflowFailed
-	plan := engine.Advance(snapshot)
-	assert.Equal(t, map[string]string{v1alpha1.LabelPhase: "Failed", v1alpha1.LabelCompleted: "true"}, plan.Workflow.Labels)
-	assert.Equal(t, snapshot.Workflow.Status, plan.Workflow.Status)
-	assert.Empty(t, plan.Start)
+	r := newWorld(t, false).submit("w", fanOut(1, "mutexes: [{name: m}]")+"\nstatus: {phase: Failed}")
+	before := r.wf.Status
+	r.settle()
+	assert.Equal(t, map[string]string{v1alpha1.LabelPhase: "Failed", v1alpha1.LabelCompleted: "true"}, r.wf.Labels)
+	assert.Equal(t, before, r.wf.Status)
+	assert.Empty(t, r.started)
 }
 
 func TestFailEndsEveryNodeAndClearsTheLocks(t *testing.T) {
@@ -103,11 +105,11 @@ func TestFailEndsEveryNodeAndClearsTheLocks(t *testing.T) {
 	r := w.submit("w", fanOut(3, "mutexes: [{name: m}]"))
 	w.settle()
 	require.NotNil(t, r.wf.Status.Synchronization)
-	before := r.json()
+	before := compact(r.wf)
 
-	failed := engine.Fail(r.wf, w.now, v1alpha1.WorkflowError, "too large")
+	failed := engine.Fail(r.wf, w.now, "too large")
 
-	assert.Equal(t, before, r.json())
+	assert.Equal(t, before, compact(r.wf))
 	assert.Equal(t, "true", failed.Labels[v1alpha1.LabelCompleted])
 	assert.Nil(t, failed.Status.Synchronization)
 	require.Len(t, failed.Status.Nodes, 5)
@@ -124,10 +126,12 @@ func TestOnlyAVersionThatNothingWaitsOnIsDeferrable(t *testing.T) {
 	w.settle()
 	holder := v1alpha1.NodeID("w", "w[0].s(0:0)")
 
-	r.change("pod", holder, nil, "status: {phase: Running}")
-	assert.True(t, r.decide().Deferrable)
+	r.changePod("pod", holder, nil, "status: {phase: Running}")
+	r.reconcile()
+	assert.True(t, r.plan.Deferrable)
 	r.end(holder, nil)
-	assert.False(t, r.decide().Deferrable)
+	r.reconcile()
+	assert.False(t, r.plan.Deferrable)
 }
 
 func fanOut(steps int, locks string) string {
@@ -142,25 +146,22 @@ func fanOut(steps int, locks string) string {
     container: {image: x, command: [x], args: ["{{inputs.parameters.i}}"]}`, steps, locks)
 }
 
-// BenchmarkFanOut is one pass over 10,000 steps, of which 50 run and one has just ended.
+// BenchmarkFanOut is one pass over 10,000 steps, of which 50 run and one has just ended. It includes the encoding.
 func BenchmarkFanOut(b *testing.B) {
 	const steps, slots = 10_000, 50
-	for _, finished := range []int{0, steps / 2, steps - 2*slots} {
-		b.Run(fmt.Sprintf("finished=%d", finished), func(b *testing.B) {
+	var r *run
+	b.ReportAllocs()
+	for b.Loop() {
+		if r == nil || len(r.pods) == 0 {
+			b.StopTimer()
 			w := newWorld(b, false)
-			r := w.submit("w", fanOut(steps, "semaphores: [{configMapKeyRef: {name: limits, key: k}}]"))
-			w.do([]string{"configmap", "limits", fmt.Sprint("k=", finished)}, "")
-			for id := range r.pods {
-				r.end(id, nil)
-			}
+			w.unchecked = true
 			w.do([]string{"configmap", "limits", fmt.Sprint("k=", slots)}, "")
-			require.Len(b, r.pods, slots)
-			r.end(slices.Min(slices.Collect(maps.Keys(r.pods))), nil)
-			require.Len(b, r.decide().Start, 1)
-			b.ReportAllocs()
-			for b.Loop() {
-				engine.Advance(r.snapshot())
-			}
-		})
+			r = w.submit("w", fanOut(steps, "semaphores: [{configMapKeyRef: {name: limits, key: k}}]"))
+			w.settle()
+			b.StartTimer()
+		}
+		r.end(slices.Min(slices.Collect(maps.Keys(r.pods))), nil)
+		r.reconcile()
 	}
 }

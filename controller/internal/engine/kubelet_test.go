@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"slices"
 	"strconv"
@@ -11,10 +12,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
 
 	"sluice.dev/sluice/api/v1alpha1"
-	"sluice.dev/sluice/controller/internal/engine"
+	"sluice.dev/sluice/controller/internal/fault"
+	"sluice.dev/sluice/controller/internal/pods"
 	"sluice.dev/sluice/controller/internal/podspec"
+	"sluice.dev/sluice/controller/internal/podstate"
 )
 
 // startedPod is what a pod was made from. Its arguments say how it ends: exit=N, result=TEXT and <output>=TEXT.
@@ -25,24 +29,47 @@ type startedPod struct {
 	times int
 }
 
-func (r *run) start(start engine.PodStart) {
-	request, err := start.Request()
-	if err != nil {
-		r.refusals[start.NodeID] = engine.Refusal{Message: err.Error(), Final: true}
-		return
+// kubelet implements [reconcile.Pods]. A pod changes only when a scenario says so.
+type kubelet struct{ *world }
+
+func (k kubelet) Confirmed(_ context.Context, workflow cache.ObjectName, _ *pods.Attempts) ([]pods.Tracked, error) {
+	return slices.Collect(maps.Values(k.find(workflow.Name).pods)), nil
+}
+
+func (k kubelet) Start(ctx context.Context, requests []podspec.Request, build pods.Builder, attempts *pods.Attempts) (pods.Remainder, error) {
+	for _, request := range requests {
+		r, id := k.find(request.Workflow.Name), request.Node.ID
+		pod, err := build(ctx, request)
+		if err = cmp.Or(err, r.refusals[id]); err == nil {
+			r.create(request, pod)
+		}
+		require.NoError(k.t, attempts.Record(id, err, nil))
 	}
-	times := r.started[start.NodeID].times + 1
-	r.started[start.NodeID] = startedPod{request, r.now, times}
-	pod := &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Name: r.wf.PodName(request.Node), UID: types.UID(start.NodeID + strconv.Itoa(times))},
-		Spec:       corev1.PodSpec{Containers: []corev1.Container{*request.Template.MainContainer()}},
-		Status:     corev1.PodStatus{Phase: corev1.PodPending},
+	return pods.Remainder{}, nil
+}
+
+func (r *run) create(request podspec.Request, pod *corev1.Pod) {
+	id := request.Node.ID
+	require.Nil(r.t, r.pods[id].Pod.Pod, "node %s has a pod already", request.Node.Name)
+	times := r.started[id].times + 1
+	pod.UID, pod.Status.Phase = types.UID(id+strconv.Itoa(times)), corev1.PodPending
+	r.started[id], r.moved = startedPod{request, r.now, times}, true
+	r.pods[id] = pods.Tracked{Pod: podstate.Pod{Pod: pod}, Workflow: r.key, Owner: r.wf.UID, Node: id}
+}
+
+func (k kubelet) Stop(_ context.Context, ending []pods.Tracked) (time.Time, error) {
+	for _, pod := range ending {
+		k.find(pod.Workflow.Name).stopping[pod.Node] = true
 	}
-	pod.Spec.Containers[0].Name = v1alpha1.MainContainerName
-	if podspec.NeedsExecutor(request.Template, request.CaptureResult) {
-		pod.Annotations = map[string]string{podspec.AnnotationReports: "true"}
-	}
-	r.pods[start.NodeID] = engine.Pod{Pod: pod}
+	return time.Time{}, nil
+}
+
+func (k kubelet) Release(pod pods.Tracked, _ pods.Collection) { k.Discard(pod) }
+
+func (k kubelet) Discard(pod pods.Tracked) {
+	r := k.find(pod.Workflow.Name)
+	delete(r.pods, pod.Node)
+	delete(r.stopping, pod.Node)
 }
 
 // drain ends pods, oldest first, until none is left.
@@ -63,14 +90,14 @@ func (w *world) drain() {
 
 func (r *run) end(id string, overrides map[string]string) {
 	pod, request := r.pods[id], r.started[id]
-	require.NotNil(r.t, pod.Pod, "node %s has no pod", id)
-	outcome := pairs(pod.Spec.Containers[0].Args)
+	require.NotNil(r.t, pod.Pod.Pod, "node %s has no pod", id)
+	outcome := pairs(request.Template.MainContainer().Args)
 	maps.Copy(outcome, overrides)
-	if slices.Contains(r.plan.Stop, id) {
+	if r.stopping[id] {
 		outcome["exit"] = "143"
 	}
 	code, _ := strconv.Atoi(outcome["exit"])
-	pod.Pod = pod.DeepCopy()
+	pod.Pod.Pod = pod.DeepCopy()
 	pod.Spec.NodeName = cmp.Or(outcome["host"], "host")
 	end := &corev1.ContainerStateTerminated{ExitCode: int32(code), StartedAt: metav1.NewTime(request.at), FinishedAt: metav1.NewTime(r.now)}
 	pod.Status = corev1.PodStatus{
@@ -98,49 +125,25 @@ func (r *run) report(id string, outcome map[string]string) {
 	r.reports[id] = &v1alpha1.WorkflowTaskResult{Outputs: outputs}
 }
 
-// change does to a node or its pod what the cluster or a client would.
-func (r *run) change(command, id string, args map[string]string, input string) {
+// changePod does to a node's pod what the cluster would.
+func (r *run) changePod(command, id string, args map[string]string, input string) {
 	_, final := args["final"]
 	_, reported := args["reported"]
-	switch command {
+	switch pod := r.pods[id]; command {
 	case "end":
 		r.end(id, args)
 	case "pod":
-		pod := engine.Pod{Pod: r.pods[id].DeepCopy()}
-		r.decode(input, pod.Pod)
+		pod.Pod.Pod = pod.DeepCopy()
+		r.decode(input, pod.Pod.Pod)
 		r.pods[id] = pod
 	case "lose":
-		if r.pods[id] = (engine.Pod{Pod: r.pods[id].Pod, Gone: true}); reported {
+		pod.Gone = true
+		if r.pods[id] = pod; reported {
 			r.report(id, args)
 		}
 	case "refuse":
-		if r.refusals[id] = (engine.Refusal{Message: args["message"], Final: final}); args["message"] == "" {
+		if r.refusals[id] = (fault.Refusal{Message: args["message"], Final: final}); args["message"] == "" {
 			delete(r.refusals, id)
 		}
-	case "resume":
-		node := r.detach().Status.Nodes[id]
-		node.Phase = v1alpha1.NodeSucceeded
-		for name, value := range args {
-			node.Outputs = &v1alpha1.Outputs{Parameters: []v1alpha1.Parameter{{Name: name, Value: (*v1alpha1.AnyString)(&value)}}}
-		}
-	case "retry":
-		r.retry()
 	}
-}
-
-// retry edits a failed workflow like `argo retry`, but leaves the edges to the nodes that it removes.
-func (r *run) retry() {
-	wf := r.detach()
-	wf.Spec.Shutdown, wf.Status.Phase, wf.Status.Message, wf.Status.FinishedAt = "", v1alpha1.WorkflowRunning, "", metav1.Time{}
-	wf.Status.Conditions = nil
-	for id, node := range wf.Status.Nodes {
-		switch {
-		case node.Phase == v1alpha1.NodeSucceeded || node.Type == v1alpha1.NodeTypePod && len(node.Children) > 0:
-		case node.Type == v1alpha1.NodeTypePod || node.Type == v1alpha1.NodeTypeSkipped:
-			delete(wf.Status.Nodes, id)
-		default:
-			node.Phase, node.Message, node.FinishedAt = v1alpha1.NodeRunning, "", metav1.Time{}
-		}
-	}
-	r.memory = engine.Memory{}
 }

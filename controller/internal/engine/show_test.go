@@ -48,7 +48,7 @@ func (r *run) showNode(out *strings.Builder, node *v1alpha1.NodeStatus, details 
 			pod += fmt.Sprintf("%q", args)
 		}
 	}
-	if slices.Contains(r.plan.Stop, node.ID) {
+	if r.stopping[node.ID] && r.pods[node.ID].Pod.Pod != nil {
 		pod += " stopping"
 	}
 	line(out, "  ", node.Name, string(node.Type), string(node.Phase), pod, quoted(node.Message))
@@ -57,6 +57,12 @@ func (r *run) showNode(out *strings.Builder, node *v1alpha1.NodeStatus, details 
 	}
 	if _, asked := details["identity"]; asked {
 		line(out, "      ", node.ID, quoted(node.DisplayName), node.TemplateScope, "boundary="+node.BoundaryID, string(node.Progress))
+	}
+	if _, asked := details["estimates"]; asked && node.EstimatedDuration > 0 {
+		line(out, "      ", fmt.Sprintf("estimate %d s", node.EstimatedDuration))
+	}
+	if _, asked := details["inputs"]; asked && node.Inputs != nil {
+		line(out, "      ", compact(node.Inputs))
 	}
 	if _, asked := details["outputs"]; asked && node.Outputs != nil {
 		line(out, "      ", compact(node.Outputs))
@@ -74,7 +80,11 @@ func (r *run) showDetails(out *strings.Builder, details map[string]string) {
 		switch detail {
 		case "locks":
 			state := "holds"
-			held, waiting := r.ledger.Requests(string(r.wf.UID))
+			var held, waiting []semaphore.Request
+			r.keeper.Change(func(ledger *semaphore.Ledger) semaphore.Effects {
+				held, waiting = ledger.RequestsOf(string(r.wf.UID))
+				return semaphore.Effects{}
+			})
 			for _, requests := range [][]semaphore.Request{held, waiting} {
 				var ids []string
 				for _, request := range requests {
@@ -93,6 +103,12 @@ func (r *run) showDetails(out *strings.Builder, details map[string]string) {
 			line(out, "  ", "usage", compact(status.ResourcesDuration))
 		case "writes":
 			line(out, "  ", fmt.Sprintf("%d writes", r.writes))
+		case "events":
+			for _, warning := range slices.Compact(slices.Clone(r.warnings)) {
+				line(out, "  ", warning)
+			}
+		case "estimates":
+			line(out, "  ", fmt.Sprintf("estimate %d s", status.EstimatedDuration))
 		case "metrics":
 			for _, sample := range r.metrics {
 				line(out, "  ", sample.Metric.Name, compact(sample.Metric.Labels), fmt.Sprint(sample.Value))

@@ -1,163 +1,190 @@
 package engine
 
 import (
+	"cmp"
+	"errors"
+
 	"sluice.dev/sluice/api/v1alpha1"
-	"sluice.dev/sluice/controller/semaphore"
+	"sluice.dev/sluice/controller/internal/engine/admission"
+	"sluice.dev/sluice/controller/internal/engine/body"
+	"sluice.dev/sluice/controller/internal/engine/flow"
+	"sluice.dev/sluice/controller/internal/engine/nodes"
+	"sluice.dev/sluice/controller/internal/engine/pass"
+	"sluice.dev/sluice/controller/internal/engine/scope"
+	"sluice.dev/sluice/controller/internal/engine/spec"
+	"sluice.dev/sluice/controller/internal/podspec"
+	"sluice.dev/sluice/internal/lock"
 	"sluice.dev/sluice/internal/lockspec"
-	"sluice.dev/sluice/internal/template"
 )
 
-// runWorkflow runs the entrypoint under the workflow's locks, then its hooks and its exit handler.
-func (p *pass) runWorkflow() {
-	if p.Memory.root == nil {
-		p.Memory.root = &call{address: p.addressOf(p.wf.Name), step: p.rootStep()}
+// workflow is the life of a workflow as a whole: it is admitted, runs its entrypoint and its exit handler, and ends.
+type workflow struct {
+	*pass.State
+
+	resolver  *scope.Resolver
+	admission *admission.Admission
+	bodies    body.Set
+	// flow is nil if the workflow cannot be walked.
+	flow *flow.Flow
+}
+
+// cannotRun ends a workflow whose spec or arguments cannot be used, or keeps it waiting for them.
+func (w *workflow) cannotRun(err error) {
+	switch halt := w.Halt(false); {
+	case errors.As(err, new(spec.InvalidError)):
+		w.end(v1alpha1.WorkflowFailed, err.Error())
+	case !pass.IsNotYet(err):
+		w.end(v1alpha1.WorkflowError, err.Error())
+	case !halt.None():
+		w.end(v1alpha1.WorkflowFailed, halt.Message)
+	case w.Next.Status.Phase == v1alpha1.WorkflowRunning:
+		w.Next.Status.Message = err.Error()
+		w.admission.Incomplete()
+	default:
+		w.SetPhase(v1alpha1.WorkflowPending, err.Error())
 	}
-	c := p.Memory.root
-	if !p.enter(c) {
+}
+
+func (w *workflow) run() {
+	if !w.admit() {
 		return
 	}
-	root := p.at(&c.address)
-	if root == nil && p.census.excess.message != "" {
-		root = p.endUnrun(c, noEdges, v1alpha1.NodeFailed, p.census.excess.message)
+	halt := w.Halt(false)
+	if w.flow.Root() == nil && halt.Limit != "" {
+		w.flow.EndUnrun(v1alpha1.NodeFailed, nodes.Cause{Reason: halt.Reason, Message: halt.Limit, Limit: halt.Limit})
 	}
-	if root != nil || p.shutdown() == "" {
-		p.setPhase(v1alpha1.WorkflowRunning, p.wf.Status.Message)
-		if !p.providePrerequisites() {
+	if w.flow.Root() != nil || w.Shutdown().None() {
+		if !w.begin() {
 			return
 		}
-		root = p.run(c, noEdges)
-	}
-	if root == nil && p.halt(c) == "" {
-		return
-	}
-	if root != nil && (!p.runHooks(c, root, lifecycleHooks) || !root.Phase.Finished()) {
-		p.emitWorkflowMetrics()
-		return
-	}
-	if exit, finished := p.runExitHandler(c, root); finished && !p.suspended() {
-		p.abort(p.outcome(c, root, exit))
-	}
-}
-
-func (p *pass) rootStep() *v1alpha1.WorkflowStep {
-	return &v1alpha1.WorkflowStep{Template: p.spec.Entrypoint, OnExit: p.spec.OnExit, Hooks: p.spec.Hooks}
-}
-
-// enter asks for admission and the workflow's own locks, and reports whether the walk may go ahead.
-func (p *pass) enter(c *call) bool {
-	locks, err := p.workflowLocks()
-	if err != nil {
-		p.abort(v1alpha1.WorkflowFailed, "Failed to acquire the synchronization lock. "+err.Error())
-		return false
-	}
-	request := semaphore.Request{Claims: locks.Claims, Since: p.wf.CreationTimestamp.Time}
-	standing, locked := Standing{Granted: true}, len(locks.Claims) > 0
-	if locked {
-		standing = p.Locks.Standing("")
-	}
-	running, root := p.wf.Status.Phase == v1alpha1.WorkflowRunning, p.at(&c.address)
-	over := p.halt(c) != "" || root != nil && root.Phase.Finished()
-	switch {
-	case !running && !over && p.suspended() && (locked || p.Workflow.Status.Phase == v1alpha1.WorkflowPending):
-		// A slot would lie idle with it. Its place in the queue comes from its priority and age, so it keeps that.
-		p.setPhase(v1alpha1.WorkflowPending, "Suspended while waiting to start; it keeps its place in the queue")
-		return false
-	case standing.Granted && (running || !over && p.Locks.Admitted()):
-		if locked {
-			p.demand.ask(request)
+		if done := w.flow.RunEntrypoint(); !done && (w.flow.Root() != nil || w.Halt(false).None()) {
+			w.flow.EmitMetrics()
+			return
 		}
-		p.wf.Status.Message = ""
+	}
+	var exit *v1alpha1.NodeStatus
+	root := w.flow.Root()
+	if skipped := root != nil && root.Phase == v1alpha1.NodeSkipped && root.Outputs == nil; !skipped && w.flow.HasExitHandler() {
+		finished := w.begin()
+		if finished {
+			exit, finished = w.flow.RunExitHandler()
+		}
+		if !finished {
+			return
+		}
+	}
+	if !w.Suspended() {
+		w.end(w.outcome(root, exit))
+	}
+}
+
+// admit asks for a place under parallelism and for the workflow's own locks, and reports whether it may be walked.
+func (w *workflow) admit() bool {
+	locks, err := w.ownLocks()
+	if err != nil {
+		w.end(v1alpha1.WorkflowFailed, "Failed to acquire the synchronization lock. "+err.Error())
+		return false
+	}
+	request := lock.Request{Claims: locks.Claims, Since: w.Next.CreationTimestamp.Time}
+	standing, locked := lock.Standing{Granted: true}, len(locks.Claims) > 0
+	if locked {
+		standing = w.Locks.Of("")
+	}
+	status, root := &w.Next.Status, w.flow.Root()
+	running, over := status.Phase == v1alpha1.WorkflowRunning, !w.Halt(false).None() || root != nil && root.Phase.Finished()
+	switch {
+	case !running && !over && w.Suspended() && (locked || w.Workflow.Status.Phase == v1alpha1.WorkflowPending):
+		// A slot would lie idle with it. Its place in the queue comes from its priority and age, so it keeps that.
+		w.SetPhase(v1alpha1.WorkflowPending, "Suspended while waiting to start; it keeps its place in the queue")
+		return false
+	case standing.Granted && (running || !over && w.Locks.Admitted):
+		if status.Message = ""; locked {
+			w.admission.Hold(request)
+		}
 		return true
 	case over:
-		p.wf.Status.Message = ""
+		status.Message = ""
 		return true
 	case running:
-		// It runs without a grant, as when a lock is added to its spec. What runs goes on, but nothing new starts.
-		p.demand.ask(request)
-		p.demand.note(standing)
-		p.frozen++
-		p.setWaiting(waitingMessage(standing))
+		// It runs without a grant, as when a lock is added to its spec.
+		w.admission.Hold(request)
+		w.admission.Freeze(standing)
+		status.Message = cmp.Or(flow.WaitingMessage(standing), status.Message)
 		return true
 	}
-	return p.queue(c, locks, request, standing)
+	return w.wait(locks, request, standing)
 }
 
-// queue keeps a workflow Pending. It reports whether a lock policy ends the wait instead.
-func (p *pass) queue(c *call, locks lockspec.Spec, request semaphore.Request, standing Standing) bool {
-	stored := p.Workflow.Status
-	if stored.Phase == v1alpha1.WorkflowPending && len(locks.Claims) > 0 && p.waitedTooLong(locks.Policy, standing, request.Since) {
-		lock := locks.Claims[0].Lock
-		if standing.BlockedBy != "" {
-			lock = standing.BlockedBy
-		}
-		p.endUnrun(c, noEdges, v1alpha1.NodeFailed, waitTimeoutMessage(locks.Policy, string(lock)))
+// wait keeps a workflow Pending. It reports whether a lock policy ends the wait instead.
+func (w *workflow) wait(locks lockspec.Spec, request lock.Request, standing lock.Standing) bool {
+	stored, locked := w.Workflow.Status, len(locks.Claims) > 0
+	if stored.Phase == v1alpha1.WorkflowPending && locked && w.admission.TimedOut(locks.Policy, standing, request.Since) {
+		w.flow.EndUnrun(v1alpha1.NodeFailed, flow.WaitTimeout(locks.Policy, cmp.Or(standing.BlockedBy, locks.Claims[0].Lock)))
 		return true
 	}
-	if phase, message := policyEnding(locks.Policy, standing); phase != "" {
-		p.endUnrun(c, noEdges, phase, message)
-		p.linger(request)
+	if phase, cause := flow.PolicyEnding(locks.Policy, standing); phase != "" {
+		w.flow.EndUnrun(phase, cause)
+		w.admission.Repeat(request)
 		return true
 	}
-	// One that waits for its locks asks for no place under parallelism: it gets that with the grant.
-	p.demand.busy = len(locks.Claims) == 0
-	if len(locks.Claims) > 0 {
-		p.demand.requests = append(p.demand.requests, request)
-		p.demand.note(standing)
-		p.askToReplace("", locks.Policy, standing)
-	}
-	if locks.Timeout > 0 {
-		p.wakeAt(request.Since.Add(locks.Timeout))
-	}
-	p.setPhase(v1alpha1.WorkflowPending, stored.Message)
+	w.admission.WaitAsWorkflow(locks, standing, request.Since)
+	message := stored.Message
 	switch {
 	case standing.BlockedBy != "":
-		p.setWaiting(waitingMessage(standing))
-	case len(locks.Claims) == 0 || standing != Standing{} && (stored.Message == "" || stored.Synchronization == nil):
-		p.wf.Status.Message = messagePostponed
+		message = cmp.Or(flow.WaitingMessage(standing), message)
+	case !locked || standing != lock.Standing{} && (message == "" || stored.Synchronization == nil):
+		message = lock.MessagePostponed
 	}
+	w.SetPhase(v1alpha1.WorkflowPending, message)
 	return false
 }
 
-func (p *pass) setWaiting(message string) {
-	if !sameCause(p.wf.Status.Message, message) {
-		p.wf.Status.Message = message
-	}
-}
-
-func (p *pass) workflowLocks() (lockspec.Spec, error) {
-	if p.spec.Synchronization == nil {
+func (w *workflow) ownLocks() (lockspec.Spec, error) {
+	if w.Spec.Synchronization == nil {
 		return lockspec.Spec{}, nil
 	}
-	synchronization, err := template.Apply(p.spec.Synchronization, scope{p: p})
+	synchronization, err := scope.Apply(w.resolver.Workflow(), w.Spec.Synchronization)
 	if err != nil {
 		return lockspec.Spec{}, err
 	}
-	return lockspec.Resolve(p.wf.Namespace, synchronization, p.wf.Annotations)
+	return lockspec.Resolve(w.Next.Namespace, synchronization, w.Next.Annotations)
 }
 
-// runExitHandler returns the handler's node, if it runs, and whether nothing is left to do.
-func (p *pass) runExitHandler(c *call, root *v1alpha1.NodeStatus) (*v1alpha1.NodeStatus, bool) {
-	handler := p.hooksOf(c).exit
-	if handler == nil || root != nil && root.Phase == v1alpha1.NodeSkipped && root.Outputs == nil || p.halt(handler) != "" && p.at(&handler.address) == nil {
-		return nil, true
+// begin makes the workflow Running and lists its claims and disruption budget. It reports whether it may go on.
+func (w *workflow) begin() bool {
+	status := &w.Next.Status
+	w.SetPhase(v1alpha1.WorkflowRunning, status.Message)
+	if len(w.Spec.VolumeClaimTemplates) == 0 && w.Spec.PodDisruptionBudget == nil {
+		return true
 	}
-	p.setPhase(v1alpha1.WorkflowRunning, p.wf.Status.Message)
-	if !p.providePrerequisites() {
-		return nil, false
+	resolved, err := scope.Apply(w.resolver.Workflow(), &v1alpha1.WorkflowSpec{
+		VolumeClaimTemplates: w.Spec.VolumeClaimTemplates, PodDisruptionBudget: w.Spec.PodDisruptionBudget,
+	})
+	if err == nil && len(status.PersistentVolumeClaims) != len(resolved.VolumeClaimTemplates) {
+		status.PersistentVolumeClaims = podspec.ClaimVolumes(w.Next, resolved)
 	}
-	return p.runHook(handler, noEdges)
+	if refusal := w.Refusals[""]; err == nil && refusal.Final {
+		err = refusal
+	} else if refusal.Message != "" {
+		status.Message = "Waiting for a claim or a disruption budget to be created. " + refusal.Message
+	}
+	if err != nil {
+		w.end(v1alpha1.WorkflowError, err.Error())
+		return false
+	}
+	w.Plan.Prerequisites = podspec.PrerequisitesOf(w.Next, resolved)
+	return true
 }
 
 // outcome judges a workflow by its entrypoint and its exit handler. Either may have no node.
-func (p *pass) outcome(c *call, root, exit *v1alpha1.NodeStatus) (v1alpha1.WorkflowPhase, string) {
-	phase := p.statusSoFar()
-	switch {
+func (w *workflow) outcome(root, exit *v1alpha1.NodeStatus) (v1alpha1.WorkflowPhase, string) {
+	switch phase := w.PhaseSoFar(); {
 	case root == nil:
-		return phase, p.halt(c)
-	case root.Phase.Unsuccessful() && p.shutdown() != "":
-		return phase, p.shutdownMessage()
-	case p.census.excess.message != "":
-		return v1alpha1.WorkflowFailed, p.census.excess.message
+		return phase, w.Halt(false).Message
+	case root.Phase.Unsuccessful() && !w.Shutdown().None():
+		return phase, w.Shutdown().Message
+	case w.Nodes.Excess.Message != "":
+		return v1alpha1.WorkflowFailed, w.Nodes.Excess.Message
 	case root.Phase == v1alpha1.NodeError && root.Type == v1alpha1.NodeTypeSkipped:
 		return phase, "error in entry template execution: " + root.Message
 	case root.Phase.Unsuccessful() || exit == nil || !exit.Phase.Unsuccessful():
@@ -168,31 +195,31 @@ func (p *pass) outcome(c *call, root, exit *v1alpha1.NodeStatus) (v1alpha1.Workf
 	return v1alpha1.WorkflowPhase(exit.Phase), exit.Message
 }
 
-// statusSoFar is workflow.status: the phase that the entrypoint gives the workflow.
-func (p *pass) statusSoFar() v1alpha1.WorkflowPhase {
-	root := p.node(p.wf.Name)
-	switch {
-	case p.wf.Status.Phase.Completed():
-		return p.wf.Status.Phase
-	case root == nil && (p.shutdown() != "" || !p.deadline().IsZero() && !p.Now.Before(p.deadline())):
-		return v1alpha1.WorkflowFailed
-	case root == nil:
-		return v1alpha1.WorkflowRunning
-	case root.Phase.Finished() && !root.Phase.Unsuccessful():
-		return v1alpha1.WorkflowSucceeded
-	}
-	return v1alpha1.WorkflowPhase(root.Phase)
-}
-
-// abort completes the workflow as soon as all its pods have stopped. Until then it keeps its locks.
-func (p *pass) abort(phase v1alpha1.WorkflowPhase, message string) {
-	if !p.stopAllPods(message) {
-		p.demand.busy, p.demand.incomplete = true, true
-		p.plan.Start = nil
+// end completes the workflow as soon as all its steps have released their resources. Until then it keeps its locks.
+func (w *workflow) end(phase v1alpha1.WorkflowPhase, message string) {
+	if !w.bodies.StopAll(w.Nodes, pass.Aborted(message)) {
+		w.admission.Incomplete()
+		w.Plan.Start, w.Plan.MoreToStart = nil, false
 		return
 	}
-	p.complete(phase, message)
-	if p.Memory.validated {
-		p.emitWorkflowMetrics()
+	complete(w.State, phase, message)
+	if w.flow != nil {
+		w.flow.EmitMetrics()
 	}
+}
+
+// summarize says what an unfinished workflow demands, and updates what its status says of all its nodes.
+func (w *workflow) summarize() {
+	if w.Next.Status.Phase.Completed() {
+		return
+	}
+	w.Plan.Demand = w.admission.Demand(w.bodies.Unreleased())
+	for _, b := range w.bodies {
+		b.Conclude()
+	}
+	if w.Nodes.Len() > 0 {
+		w.Next.Status.Progress = progressOf(w.Nodes)
+		w.SetCondition(v1alpha1.ConditionPodRunning, w.Nodes.AnyPodRunning(), "")
+	}
+	w.Warn(v1alpha1.ConditionDeadlock, flow.DeadlockMessage(w.admission.Deadlock()))
 }

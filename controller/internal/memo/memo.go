@@ -22,7 +22,7 @@ import (
 
 	"sluice.dev/sluice/controller/config"
 	"sluice.dev/sluice/controller/informers"
-	"sluice.dev/sluice/controller/internal/engine"
+	"sluice.dev/sluice/controller/internal/engine/pass"
 	"sluice.dev/sluice/controller/internal/metrics"
 	"sluice.dev/sluice/controller/internal/store"
 )
@@ -94,15 +94,15 @@ func problem(name, key string) string {
 }
 
 // Lookup finds an entry, however old. After [ErrNotReady] it wakes the workflow when the answer is known.
-func (c *Caches) Lookup(workflow cache.ObjectName, name, key string) (engine.CacheSource, error) {
+func (c *Caches) Lookup(workflow cache.ObjectName, name, key string) (pass.CacheSource, error) {
 	if problem := problem(name, key); problem != "" {
-		return engine.CacheSource{Problem: problem}, nil
+		return pass.CacheSource{Problem: problem}, nil
 	}
 	text, err := c.find(workflow, name, key)
 	if e, ok := readEntry(text); ok {
-		return engine.CacheSource{Found: true, Outputs: e.Outputs, Created: e.Created.Time}, nil
+		return pass.CacheSource{Found: true, Outputs: e.Outputs, Created: e.Created.Time}, nil
 	}
-	return engine.CacheSource{}, err
+	return pass.CacheSource{}, err
 }
 
 func (c *Caches) find(workflow cache.ObjectName, name, key string) (string, error) {
@@ -142,7 +142,7 @@ func (c *Caches) locate(namespace, name string) informers.Key {
 }
 
 // Save takes a workflow's results, which look-ups find from now on. It writes them later, in batches.
-func (c *Caches) Save(workflow corev1.ObjectReference, results []engine.CacheSave) {
+func (c *Caches) Save(workflow corev1.ObjectReference, results []pass.CacheSave) {
 	now := metav1.Now()
 	for _, result := range results {
 		text := entry{NodeID: result.NodeID, Outputs: result.Outputs, Created: now, LastHit: now}.text()

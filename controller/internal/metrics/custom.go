@@ -15,7 +15,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"sluice.dev/sluice/api/v1alpha1"
-	"sluice.dev/sluice/controller/internal/engine"
+	"sluice.dev/sluice/controller/internal/engine/pass"
 )
 
 // Limits on the metrics that workflows define. One name cannot use up the room of all the others.
@@ -41,7 +41,7 @@ type custom struct {
 
 // Record applies the samples of one stored version of a workflow. The owner is any key that tells the workflow
 // from others. A sample that is refused does not stop the rest; the error suits the MetricsError condition.
-func (m *Metrics) Record(owner string, samples []engine.MetricSample) error {
+func (m *Metrics) Record(owner string, samples []pass.MetricSample) error {
 	if len(samples) == 0 {
 		return nil
 	}
@@ -74,7 +74,7 @@ func (m *Metrics) Forget(owner string) {
 	delete(c.running, owner)
 }
 
-func (m *Metrics) record(owner string, sample engine.MetricSample, now time.Time) error {
+func (m *Metrics) record(owner string, sample pass.MetricSample, now time.Time) error {
 	wanted, labels, err := readSample(sample)
 	if err != nil {
 		return err
@@ -102,7 +102,7 @@ func (m *Metrics) record(owner string, sample engine.MetricSample, now time.Time
 	return nil
 }
 
-func (s *series) apply(sample engine.MetricSample, bounds []float64, now time.Time) {
+func (s *series) apply(sample pass.MetricSample, bounds []float64, now time.Time) {
 	s.value, s.runningSince, s.updated = s.current(now), time.Time{}, now
 	switch gauge := sample.Metric.Gauge; {
 	case sample.Metric.Histogram != nil:
@@ -186,7 +186,7 @@ func (c *custom) sweep(now time.Time, ttl time.Duration) {
 	}
 }
 
-func readSample(sample engine.MetricSample) (*family, prometheus.Labels, error) {
+func readSample(sample pass.MetricSample) (*family, prometheus.Labels, error) {
 	metric := sample.Metric
 	f := &family{name: argoPrefix + metric.Name, help: metric.Help, kind: gauge}
 	switch {

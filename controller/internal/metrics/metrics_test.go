@@ -23,7 +23,7 @@ import (
 
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/controller/config"
-	"sluice.dev/sluice/controller/internal/engine"
+	"sluice.dev/sluice/controller/internal/engine/pass"
 	"sluice.dev/sluice/controller/semaphore"
 )
 
@@ -138,7 +138,7 @@ metricsConfig:
 	assert.Subset(t, scrape(t, m), map[string]string{"is_leader": "0", `cronworkflows_triggered_total{name="a",namespace="n"}`: "1"})
 }
 
-func sample(name string, definition any, value float64, labels ...string) engine.MetricSample {
+func sample(name string, definition any, value float64, labels ...string) pass.MetricSample {
 	metric := v1alpha1.Prometheus{Name: name, Help: "help"}
 	metric.Gauge, _ = definition.(*v1alpha1.Gauge)
 	metric.Counter, _ = definition.(*v1alpha1.Counter)
@@ -146,20 +146,20 @@ func sample(name string, definition any, value float64, labels ...string) engine
 	for i := 0; i < len(labels); i += 2 {
 		metric.Labels = append(metric.Labels, v1alpha1.MetricLabel{Key: labels[i], Value: labels[i+1]})
 	}
-	return engine.MetricSample{Metric: metric, Value: value}
+	return pass.MetricSample{Metric: metric, Value: value}
 }
 
 func TestWorkflowDefinedMetrics(t *testing.T) {
 	m := New(nil)
 	count, spread := &v1alpha1.Counter{}, &v1alpha1.Histogram{Buckets: []json.Number{"1", "5"}}
-	require.NoError(t, m.Record("a", []engine.MetricSample{
+	require.NoError(t, m.Record("a", []pass.MetricSample{
 		sample("runs", count, 1), sample("runs", count, 2), sample("runs", count, 1, "team", "a \"b\"\n"),
 		sample("level", &v1alpha1.Gauge{}, 10), sample("level", &v1alpha1.Gauge{Operation: v1alpha1.GaugeSub}, 3),
 		sample("level", &v1alpha1.Gauge{Operation: v1alpha1.GaugeAdd}, 1), sample("size", spread, 2),
 	}))
 	otherHelp := sample("runs", count, 1)
 	otherHelp.Metric.Help = "other"
-	for want, refused := range map[string]engine.MetricSample{
+	for want, refused := range map[string]pass.MetricSample{
 		"in use as a counter":        sample("runs", &v1alpha1.Gauge{}, 1),
 		"with the help text":         otherHelp,
 		"with the buckets [1 5]":     sample("size", &v1alpha1.Histogram{}, 1),
@@ -172,7 +172,7 @@ func TestWorkflowDefinedMetrics(t *testing.T) {
 		"given twice":                sample("runs", count, 1, "a", "1", "a", "2"),
 		"must be UTF-8":              sample("runs", count, 1, "a", "\xff"),
 	} {
-		assert.ErrorContains(t, m.Record("b", []engine.MetricSample{refused}), want)
+		assert.ErrorContains(t, m.Record("b", []pass.MetricSample{refused}), want)
 	}
 	assert.Subset(t, scrape(t, m), map[string]string{
 		"runs": "3", `runs{team="a \"b\"\n"}`: "1", "level": "8", `size_bucket{le="1"}`: "0", `size_bucket{le="5"}`: "1",
@@ -186,12 +186,12 @@ func TestRealTimeGaugesAndTTL(t *testing.T) {
 		for _, owner := range []string{"ends", "deleted"} {
 			running := sample("age", &v1alpha1.Gauge{}, 0, "of", owner)
 			running.RunningSince = time.Now()
-			require.NoError(t, m.Record(owner, []engine.MetricSample{running}))
+			require.NoError(t, m.Record(owner, []pass.MetricSample{running}))
 		}
 		time.Sleep(2 * time.Minute)
 		assert.Equal(t, "120", scrape(t, m)[`age{of="ends"}`])
 
-		require.NoError(t, m.Record("ends", []engine.MetricSample{sample("age", &v1alpha1.Gauge{}, 121, "of", "ends")}))
+		require.NoError(t, m.Record("ends", []pass.MetricSample{sample("age", &v1alpha1.Gauge{}, 121, "of", "ends")}))
 		m.Forget("ends")
 		m.Forget("deleted")
 		time.Sleep(59 * time.Second)
@@ -200,7 +200,7 @@ func TestRealTimeGaugesAndTTL(t *testing.T) {
 
 		time.Sleep(time.Second)
 		assert.NotContains(t, scrape(t, m), `age{of="ends"}`)
-		assert.NoError(t, m.Record("new", []engine.MetricSample{sample("age", &v1alpha1.Counter{}, 1)}))
+		assert.NoError(t, m.Record("new", []pass.MetricSample{sample("age", &v1alpha1.Counter{}, 1)}))
 		assert.Empty(t, m.custom.running)
 	})
 }
@@ -208,7 +208,7 @@ func TestRealTimeGaugesAndTTL(t *testing.T) {
 func TestOneNameCannotCrowdOutOthers(t *testing.T) {
 	m := New(nil)
 	record := func(name string, i int) error {
-		return m.Record("a", []engine.MetricSample{sample(name, &v1alpha1.Counter{}, 1, "id", fmt.Sprint(i))})
+		return m.Record("a", []pass.MetricSample{sample(name, &v1alpha1.Counter{}, 1, "id", fmt.Sprint(i))})
 	}
 	for i := range maxSeries {
 		require.NoError(t, record("wide", i))

@@ -1,6 +1,9 @@
 package pods
 
 import (
+	"cmp"
+	"maps"
+	"regexp"
 	"slices"
 	"sync"
 	"time"
@@ -24,6 +27,8 @@ type Attempts struct {
 	// unconfirmed are the names of pods whose creation returned an error and may have landed.
 	unconfirmed map[cache.ObjectName]struct{}
 	changed     bool
+	// tries numbers the refusals, and recovered counts the retries that have succeeded since the last one.
+	tries, recovered int
 
 	backoff time.Duration
 	retryAt time.Time
@@ -32,7 +37,7 @@ type Attempts struct {
 type refusal struct {
 	fault.Refusal
 
-	at time.Time
+	try int
 }
 
 // Refusals returns the standing refusals, by node ID.
@@ -47,71 +52,62 @@ func (a *Attempts) Refusals() map[string]fault.Refusal {
 	return refusals
 }
 
-// Refused notes that a creation for a node was refused.
-func (a *Attempts) Refused(node string, cause fault.Refusal) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.refusals == nil {
-		a.refusals = map[string]refusal{}
+// Retries returns the refused nodes to try again now: none during the back-off, and otherwise the few that were
+// tried longest ago, so that a full quota costs few requests. There are more for each retry that succeeds.
+func (a *Attempts) Retries(now time.Time) map[string]bool {
+	if len(a.refusals) == 0 || now.Before(a.retryAt) {
+		return nil
 	}
-	a.changed = a.changed || a.refusals[node].Refusal != cause
-	a.refusals[node] = refusal{cause, time.Now()}
-}
-
-// Succeeded notes that a creation for a node went through.
-func (a *Attempts) Succeeded(node string) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if _, wasRefused := a.refusals[node]; wasRefused {
-		delete(a.refusals, node)
-		a.changed, a.retryAt = true, time.Time{}
+	nodes := slices.SortedFunc(maps.Keys(a.refusals), func(x, y string) int { return cmp.Compare(a.refusals[x].try, a.refusals[y].try) })
+	due := map[string]bool{}
+	for _, node := range nodes[:min(len(nodes), firstBatch+a.recovered)] {
+		due[node] = true
 	}
-}
-
-// Due reports whether a creation for a node may be tried now.
-func (a *Attempts) Due(node string) bool {
-	_, refused := a.refusals[node]
-	return !refused || !time.Now().Before(a.retryAt)
-}
-
-// RetryNow ends the back-off, since one of the workflow's own pods has stopped and may have made room.
-func (a *Attempts) RetryNow() { a.retryAt = time.Time{} }
-
-// Schedule ends a round of creations. It reports whether the refusals changed in it, and when to retry those that
-// stand. That is zero if none does.
-func (a *Attempts) Schedule() (changed bool, retryAt time.Time) {
-	changed, a.changed = a.changed, false
-	for _, r := range a.refusals {
-		if r.Final {
-			continue
-		}
-		if now := time.Now(); !now.Before(a.retryAt) {
-			a.backoff = min(max(2*a.backoff, firstBackoff), lastBackoff)
-			a.retryAt = now.Add(a.backoff)
-		}
-		return changed, a.retryAt
-	}
-	a.backoff = 0
-	return changed, time.Time{}
-}
-
-// order drops the refusals of nodes that no longer start, and returns the nodes that are due, longest untried first.
-func (a *Attempts) order(nodes []string) []string {
-	if len(a.refusals) == 0 {
-		return nodes
-	}
-	standing := map[string]refusal{}
-	for _, node := range nodes {
-		if r, ok := a.refusals[node]; ok {
-			standing[node] = r
-		}
-	}
-	a.refusals = standing
-	due := slices.DeleteFunc(slices.Clone(nodes), func(node string) bool { return !a.Due(node) })
-	slices.SortStableFunc(due, func(x, y string) int { return standing[x].at.Compare(standing[y].at) })
 	return due
 }
 
-func (a *Attempts) anyRefused(nodes []string) bool {
-	return slices.ContainsFunc(nodes, func(node string) bool { return !a.refusals[node].at.IsZero() })
+// Record notes how a creation for a node ended. It returns the error, unless that is a refusal to show on the node.
+// One that matches transient, which may be nil, is retried even if it looks final.
+func (a *Attempts) Record(node string, err error, transient *regexp.Regexp) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	earlier, wasRefused := a.refusals[node]
+	cause, refused := fault.RefusalOf(err, transient)
+	switch {
+	case refused:
+		if a.refusals == nil {
+			a.refusals = map[string]refusal{}
+		}
+		a.tries, a.recovered, a.changed = a.tries+1, 0, a.changed || earlier.Refusal != cause
+		a.refusals[node] = refusal{cause, a.tries}
+		return nil
+	case err == nil && wasRefused:
+		delete(a.refusals, node)
+		a.recovered, a.changed = a.recovered+1, true
+	}
+	return err
+}
+
+// Prune drops the refusals of the nodes that no longer want a pod.
+func (a *Attempts) Prune(wanted func(node string) bool) {
+	maps.DeleteFunc(a.refusals, func(node string, _ refusal) bool { return !wanted(node) })
+}
+
+// RetryNow ends the back-off, since one of the workflow's own pods has stopped and may have made room.
+func (a *Attempts) RetryNow() { a.recovered = max(a.recovered, 1) }
+
+// Schedule ends a round of creations. It reports whether the refusals changed in it, and when to retry those that
+// stand. That is zero if none does.
+func (a *Attempts) Schedule(now time.Time) (changed bool, retryAt time.Time) {
+	changed, a.changed = a.changed, false
+	switch {
+	case len(a.refusals) == 0:
+		a.backoff, a.retryAt, a.recovered = 0, time.Time{}, 0
+	case a.recovered > 0 && (changed || now.Before(a.retryAt)):
+		a.retryAt = now
+	case !now.Before(a.retryAt):
+		a.backoff = min(max(2*a.backoff, firstBackoff), lastBackoff)
+		a.retryAt, a.recovered = now.Add(a.backoff), 0
+	}
+	return changed, a.retryAt
 }

@@ -3,7 +3,9 @@ package pods
 import (
 	"context"
 	"errors"
+	"maps"
 	"net/http"
+	"slices"
 	"strconv"
 	"sync/atomic"
 	"testing"
@@ -22,6 +24,7 @@ import (
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/controller/informers"
 	"sluice.dev/sluice/controller/internal/fault"
+	"sluice.dev/sluice/controller/internal/podspec"
 	"sluice.dev/sluice/internal/localcluster/clustertest"
 )
 
@@ -78,8 +81,17 @@ func (f *fixture) pod(node string) *corev1.Pod {
 }
 
 func (f *fixture) startNodes(t *testing.T, nodes ...string) (Remainder, error) {
-	build := func(_ context.Context, node string) (*corev1.Pod, error) { return f.pod(node), nil }
-	return f.Start(t.Context(), nodes, build, &f.attempts)
+	build := func(_ context.Context, request podspec.Request) (*corev1.Pod, error) {
+		return f.pod(request.Node.ID), nil
+	}
+	return f.Start(t.Context(), requestsFor(nodes...), build, &f.attempts)
+}
+
+func requestsFor(nodes ...string) (requests []podspec.Request) {
+	for _, node := range nodes {
+		requests = append(requests, podspec.Request{Node: &v1alpha1.NodeStatus{ID: node}})
+	}
+	return requests
 }
 
 func (f *fixture) confirmed(t *testing.T) []Tracked {
@@ -118,34 +130,33 @@ func TestExistingPodIsAdoptedOnlyIfItIsOurs(t *testing.T) {
 	}, f.attempts.Refusals())
 }
 
-func TestOnePassStartsABoundedNumber(t *testing.T) {
+func TestStandingRefusalsCostOneSmallBatchAfterABackoffAndNoTokens(t *testing.T) {
 	f := newFixture(t)
-	var built atomic.Int32
-	starts := make([]string, 4*maxStartsPerPass)
-	for i := range starts {
-		starts[i] = strconv.Itoa(i)
+	f.RateLimit.Set(0.0001, 100)
+	nodes := make([]string, 500)
+	for i := range nodes {
+		nodes[i] = strconv.Itoa(i)
 	}
-	refuse := func(context.Context, string) (*corev1.Pod, error) {
-		built.Add(1)
+	refuse := func(context.Context, podspec.Request) (*corev1.Pod, error) {
 		return nil, fault.Refusal{Message: "no room"}
 	}
-	for left := (Remainder{Bounded: true}); left.Bounded; {
-		built.Store(0)
-		var err error
-		left, err = f.Start(t.Context(), starts, refuse, &f.attempts)
-		require.NoError(t, err)
-		require.Less(t, int(built.Load()), 2*maxStartsPerPass)
-	}
-	built.Store(0)
-	_, err := f.Start(t.Context(), starts, refuse, &f.attempts)
+	left, err := f.Start(t.Context(), requestsFor(nodes...), refuse, &f.attempts)
 	require.NoError(t, err)
-	assert.EqualValues(t, firstBatch, built.Load(), "a standing refusal costs one small batch")
+	require.Zero(t, left.Throttled)
+	require.Len(t, f.attempts.Refusals(), len(nodes))
 
-	_, retryAt := f.attempts.Schedule()
-	f.attempts.retryAt = retryAt.Add(time.Hour)
-	_, err = f.Start(t.Context(), starts, refuse, &f.attempts)
+	now := time.Now()
+	_, first := f.attempts.Schedule(now)
+	assert.Empty(t, f.attempts.Retries(now))
+	assert.Len(t, f.attempts.Retries(first), firstBatch)
+	_, second := f.attempts.Schedule(first)
+	assert.Equal(t, 2*first.Sub(now), second.Sub(first))
+
+	_, err = f.startNodes(t, slices.Collect(maps.Keys(f.attempts.Retries(second)))...)
 	require.NoError(t, err)
-	assert.EqualValues(t, firstBatch, built.Load(), "and none while it backs off")
+	_, third := f.attempts.Schedule(second)
+	assert.Len(t, f.attempts.Retries(second), 2*firstBatch, "once there is room, the rest follow at once and in growing batches")
+	assert.Equal(t, second, third)
 }
 
 func TestPodThatOnlyLostItsLabelIsNotTakenForGone(t *testing.T) {

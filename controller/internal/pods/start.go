@@ -14,78 +14,53 @@ import (
 
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/controller/internal/fault"
+	"sluice.dev/sluice/controller/internal/podspec"
 	"sluice.dev/sluice/controller/internal/podstate"
 )
 
-const (
-	// maxStartsPerPass keeps one wide fan-out from going blind to its own pods, and to a stop.
-	maxStartsPerPass = 256
-	firstBatch       = 8
-)
+const firstBatch = 8
 
 // ErrInTheWay means that an earlier pod of the same name has not gone yet.
 var ErrInTheWay = errors.New("an earlier pod of that name is still being deleted")
 
-// Builder makes the pod of a node. A [fault.Refusal] from it is shown on the node.
-type Builder func(ctx context.Context, node string) (*corev1.Pod, error)
+// Builder makes the pod of a request. A [fault.Refusal] from it is shown on the node.
+type Builder func(context.Context, podspec.Request) (*corev1.Pod, error)
 
-// Remainder says why Start left some pods for later, if it did so without an error or a refusal.
+// Remainder says why Start left some pods for later, if it did so without an error.
 type Remainder struct {
-	// Bounded means that one pass has started as many as it may.
-	Bounded bool
 	// Throttled is how long the rate limit holds the next pod back.
 	Throttled time.Duration
 }
 
-// Start creates the pods of some nodes, in batches that double. It stops at a passing error, and at a refusal that
-// is repeated, so a full quota costs few requests.
-func (m *Manager) Start(ctx context.Context, nodes []string, build Builder, attempts *Attempts) (Remainder, error) {
-	nodes = attempts.order(nodes)
-	for size, done := firstBatch, 0; len(nodes) > 0; size *= 2 {
-		if done >= maxStartsPerPass {
-			return Remainder{Bounded: true}, nil
-		}
-		allowed, wait := m.RateLimit.take(min(size, len(nodes)))
+// Start creates pods in batches that double. It stops at an error that is no refusal.
+func (m *Manager) Start(ctx context.Context, requests []podspec.Request, build Builder, attempts *Attempts) (Remainder, error) {
+	for size := firstBatch; len(requests) > 0; size = min(2*size, len(requests)) {
+		allowed, wait := m.RateLimit.take(min(size, len(requests)))
 		if allowed == 0 {
 			return Remainder{Throttled: wait}, nil
 		}
-		batch := nodes[:allowed]
-		nodes, done = nodes[allowed:], done+allowed
-		retried := attempts.anyRefused(batch)
-		err := concurrently(batch, func(node string) error {
-			err := m.start(ctx, node, build, attempts)
+		err := concurrently(requests[:allowed], func(request podspec.Request) error {
+			err := m.start(ctx, request, build, attempts)
 			if err != nil {
 				m.RateLimit.giveBack()
 			}
-			return m.Record(attempts, node, err)
+			return attempts.Record(request.Node.ID, err, m.transient)
 		})
-		if err != nil || (retried && attempts.anyRefused(batch)) {
+		if requests = requests[allowed:]; err != nil {
 			return Remainder{}, err
 		}
-		size = min(size, maxStartsPerPass)
 	}
 	return Remainder{}, nil
 }
 
-// Record notes how a creation for a node ended. It returns the error, unless that is a refusal to show on the node.
-func (m *Manager) Record(attempts *Attempts, node string, err error) error {
-	if err == nil {
-		attempts.Succeeded(node)
-	} else if refusal, refused := fault.RefusalOf(err, m.transient); refused {
-		attempts.Refused(node, refusal)
-		return nil
-	}
-	return err
-}
-
-func (m *Manager) start(ctx context.Context, node string, build Builder, attempts *Attempts) (err error) {
+func (m *Manager) start(ctx context.Context, request podspec.Request, build Builder, attempts *Attempts) (err error) {
 	// This runs on a goroutine of its own, out of reach of the pass's recovery.
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fault.Refusal{Message: fmt.Sprint("internal error while building the pod: ", cause), Final: true}
 		}
 	}()
-	pod, err := build(ctx, node)
+	pod, err := build(ctx, request)
 	if err != nil {
 		return err
 	}

@@ -121,6 +121,19 @@ func (t *Tracker) Of(workflow cache.ObjectName) []Tracked {
 	return pods
 }
 
+// All returns what Of would for every workflow.
+func (t *Tracker) All() []Tracked {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	var all []Tracked
+	for _, pods := range t.byWorkflow {
+		for _, pod := range pods {
+			all = append(all, *pod)
+		}
+	}
+	return all
+}
+
 // Has reports whether Of would return any pod.
 func (t *Tracker) Has(workflow cache.ObjectName) bool {
 	t.mu.Lock()

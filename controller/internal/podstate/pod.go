@@ -46,13 +46,14 @@ func (p Pod) terminal() bool {
 // Ended reports whether the step's outcome is known. That is before the pod has stopped only if the step's own
 // containers have ended and another one runs on. Without such a one, the pod's last status is about to come.
 func (p Pod) Ended() bool {
-	return p.Stopped() || p.ownContainersEnded() && (p.Lingers() || slices.ContainsFunc(p.Status.InitContainerStatuses, runs))
+	return p.Stopped() || p.ownContainersEnded() && (p.Lingers() || slices.ContainsFunc(p.Status.InitContainerStatuses, runs) ||
+		slices.ContainsFunc(p.Status.ContainerStatuses, runs))
 }
 
-// Lingers reports whether an ordinary container has not ended. The kubelet stops native sidecars by itself once
-// none is left.
+// Lingers reports whether a container has not ended and may never. Sluice's helpers end by themselves, and the
+// kubelet stops native sidecars once nothing else is left.
 func (p Pod) Lingers() bool {
-	return slices.ContainsFunc(p.Spec.Containers, func(c corev1.Container) bool { return p.Termination(c.Name) == nil })
+	return slices.ContainsFunc(p.Spec.Containers, func(c corev1.Container) bool { return !podspec.IsHelper(c.Name) && p.Termination(c.Name) == nil })
 }
 
 func runs(status corev1.ContainerStatus) bool { return status.State.Running != nil }

@@ -27,8 +27,12 @@ type Client interface {
 	PolicyV1() policyv1client.PolicyV1Interface
 }
 
+// Manager acts through its client.
+type Manager struct{ Client Client }
+
 // Create makes what does not exist yet.
-func Create(ctx context.Context, client Client, wf *v1alpha1.Workflow, wanted podspec.Prerequisites) error {
+func (m Manager) Create(ctx context.Context, wf *v1alpha1.Workflow, wanted podspec.Prerequisites) error {
+	client := m.Client
 	for _, claim := range wanted.Claims {
 		if err := createClaim(ctx, client, wf, claim); err != nil {
 			return fmt.Errorf("creating PersistentVolumeClaim %q: %w", claim.Name, err)
@@ -62,8 +66,8 @@ func createClaim(ctx context.Context, client Client, wf *v1alpha1.Workflow, clai
 
 // Remove deletes what a workflow that ends in this phase does not keep, and returns the claims that stay.
 // It can be repeated.
-func Remove(ctx context.Context, client Client, wf *v1alpha1.Workflow) (kept []corev1.Volume, err error) {
-	spec := wf.ExecSpec()
+func (m Manager) Remove(ctx context.Context, wf *v1alpha1.Workflow) (kept []corev1.Volume, err error) {
+	client, spec := m.Client, wf.ExecSpec()
 	if spec.PodDisruptionBudget != nil {
 		err = client.PolicyV1().PodDisruptionBudgets(wf.Namespace).Delete(ctx, wf.Name, metav1.DeleteOptions{})
 		if apierrors.IsNotFound(err) {

@@ -5,12 +5,12 @@ package sources
 import (
 	"context"
 
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/controller/informers"
-	"sluice.dev/sluice/controller/internal/engine"
+	"sluice.dev/sluice/controller/internal/engine/pass"
+	"sluice.dev/sluice/controller/internal/store"
 )
 
 // Sources are the caches that look-ups draw on.
@@ -18,16 +18,17 @@ type Sources struct {
 	Templates, ClusterTemplates *Templates
 	Parameters                  *Parameters
 	Results                     *Results
+	Baselines                   *Baselines
 	// Cached finds a memoization entry. After an error it wakes the workflow when the answer is known.
-	Cached func(workflow cache.ObjectName, name, key string) (engine.CacheSource, error)
+	Cached func(workflow cache.ObjectName, name, key string) (pass.CacheSource, error)
 }
 
-// Lookup implements [engine.Sources] for one pass, within which it reads no object twice.
+// Lookup implements [pass.Sources] for one pass, within which it reads no object twice.
 type Lookup struct {
 	ctx      context.Context
 	sources  *Sources
 	workflow cache.ObjectName
-	uid      types.UID
+	record   *store.Record
 
 	confirmed map[informers.Key]informers.State
 	results   map[string]*v1alpha1.WorkflowTaskResult
@@ -35,8 +36,8 @@ type Lookup struct {
 }
 
 // For begins the look-ups of one pass.
-func (s *Sources) For(ctx context.Context, workflow cache.ObjectName, uid types.UID) *Lookup {
-	return &Lookup{ctx: ctx, sources: s, workflow: workflow, uid: uid}
+func (s *Sources) For(ctx context.Context, record *store.Record) *Lookup {
+	return &Lookup{ctx: ctx, sources: s, workflow: record.Key(), record: record}
 }
 
 // Close ends the waits that this pass did not renew. It returns the error of a read that should be tried again.
@@ -45,8 +46,16 @@ func (l *Lookup) Close() error {
 	return l.err
 }
 
-// Template implements [engine.Sources].
-func (l *Lookup) Template(name string, cluster bool) (engine.TemplateSource, error) {
+// Results returns the executors' reports, by node ID.
+func (l *Lookup) Results() map[string]*v1alpha1.WorkflowTaskResult {
+	return l.sources.Results.Of(l.workflow, l.record.UID)
+}
+
+// Baseline returns how long the newest successful run of the workflow's template or schedule took.
+func (l *Lookup) Baseline() pass.Baseline { return l.sources.Baselines.of(l.ctx, l.record) }
+
+// Template implements [pass.Sources].
+func (l *Lookup) Template(name string, cluster bool) (pass.TemplateSource, error) {
 	templates, key := l.sources.Templates, cache.NewObjectName(l.workflow.Namespace, name)
 	if cluster {
 		templates, key.Namespace = l.sources.ClusterTemplates, ""
@@ -55,8 +64,8 @@ func (l *Lookup) Template(name string, cluster bool) (engine.TemplateSource, err
 	return source, l.note(err)
 }
 
-// Parameter implements [engine.Sources].
-func (l *Lookup) Parameter(name, key string) (engine.ParameterSource, error) {
+// Parameter implements [pass.Sources].
+func (l *Lookup) Parameter(name, key string) (pass.ParameterSource, error) {
 	parameters, configMap := l.sources.Parameters, informers.Key{Namespace: l.workflow.Namespace, Name: name}
 	if source := parameterIn(parameters.configMaps.Get(informers.KindParameter, configMap), name, key); source.Found {
 		return source, nil
@@ -64,11 +73,11 @@ func (l *Lookup) Parameter(name, key string) (engine.ParameterSource, error) {
 	state, ok := l.confirmed[configMap]
 	if !ok {
 		if l.err != nil {
-			return engine.ParameterSource{}, l.err
+			return pass.ParameterSource{}, l.err
 		}
 		var err error
 		if state, err = parameters.confirm(l.ctx, l.workflow, configMap); err != nil {
-			return engine.ParameterSource{}, l.note(err)
+			return pass.ParameterSource{}, l.note(err)
 		}
 		if l.confirmed == nil {
 			l.confirmed = map[informers.Key]informers.State{}
@@ -78,17 +87,17 @@ func (l *Lookup) Parameter(name, key string) (engine.ParameterSource, error) {
 	return parameterIn(state, name, key), nil
 }
 
-// Cached implements [engine.Sources].
-func (l *Lookup) Cached(name, key string) (engine.CacheSource, error) {
+// Cached implements [pass.Sources].
+func (l *Lookup) Cached(name, key string) (pass.CacheSource, error) {
 	return l.sources.Cached(l.workflow, name, key)
 }
 
-// Result implements [engine.Sources].
+// Result implements [pass.Sources].
 func (l *Lookup) Result(node string) (*v1alpha1.WorkflowTaskResult, error) {
 	if result, ok := l.results[node]; ok {
 		return result, nil
 	}
-	result, err := l.sources.Results.read(l.ctx, l.workflow.Namespace, node, l.uid)
+	result, err := l.sources.Results.read(l.ctx, l.workflow.Namespace, node, l.record.UID)
 	if err != nil {
 		return nil, l.note(err)
 	}

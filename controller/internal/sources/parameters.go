@@ -13,7 +13,7 @@ import (
 
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/controller/informers"
-	"sluice.dev/sluice/controller/internal/engine"
+	"sluice.dev/sluice/controller/internal/engine/pass"
 )
 
 // Parameters reads values from labelled ConfigMaps, and wakes exactly the workflows that found one lacking.
@@ -107,9 +107,9 @@ func (p *Parameters) confirm(ctx context.Context, workflow cache.ObjectName, key
 	return informers.State{Presence: informers.Present, ConfigMap: configMap}, nil
 }
 
-func parameterIn(state informers.State, name, key string) engine.ParameterSource {
-	problem := func(format string) engine.ParameterSource {
-		return engine.ParameterSource{Problem: fmt.Sprintf(format, name, key)}
+func parameterIn(state informers.State, name, key string) pass.ParameterSource {
+	problem := func(format string) pass.ParameterSource {
+		return pass.ParameterSource{Problem: fmt.Sprintf(format, name, key)}
 	}
 	if state.Presence != informers.Present {
 		return problem("ConfigMap %q, which should hold key %q, does not exist")
@@ -119,7 +119,7 @@ func parameterIn(state informers.State, name, key string) engine.ParameterSource
 			v1alpha1.LabelConfigMapType + "=" + v1alpha1.ConfigMapTypeParameter)
 	}
 	if value, ok := state.ConfigMap.Data[key]; ok {
-		return engine.ParameterSource{Found: true, Value: value}
+		return pass.ParameterSource{Found: true, Value: value}
 	}
 	if _, ok := state.ConfigMap.BinaryData[key]; ok {
 		return problem("ConfigMap %q has key %q under binaryData, and parameters are read from data")

@@ -10,7 +10,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"sluice.dev/sluice/controller/informers"
-	"sluice.dev/sluice/controller/internal/engine"
+	"sluice.dev/sluice/controller/internal/engine/pass"
 	"sluice.dev/sluice/controller/internal/store"
 )
 
@@ -20,7 +20,7 @@ type Templates struct {
 
 	client         rest.Interface
 	kind, resource string
-	decoded        sync.Map // *store.Record to engine.TemplateSource
+	decoded        sync.Map // *store.Record to pass.TemplateSource
 }
 
 // NewTemplates returns a cache that the caller runs. A cluster-scoped kind has no namespaces, and is optional.
@@ -39,35 +39,35 @@ func NewTemplates(client rest.Interface, kind, resource string, namespaces []str
 	return t
 }
 
-func (t *Templates) lookUp(ctx context.Context, key cache.ObjectName) (engine.TemplateSource, error) {
+func (t *Templates) lookUp(ctx context.Context, key cache.ObjectName) (pass.TemplateSource, error) {
 	if record, ok := t.Get(key.Namespace, key.Name); ok && t.Readable(key.Namespace) == nil {
 		if source, ok := t.decoded.Load(record); ok {
-			return source.(engine.TemplateSource), nil
+			return source.(pass.TemplateSource), nil
 		}
 		source := t.decode(record)
 		t.decoded.Store(record, source)
 		return source, nil
 	}
 	if len(rest.IsValidPathSegmentName(key.Name)) > 0 || key.Name == "" {
-		return engine.TemplateSource{Problem: fmt.Sprintf("%q is not a name that a %s can have", key.Name, t.kind)}, nil
+		return pass.TemplateSource{Problem: fmt.Sprintf("%q is not a name that a %s can have", key.Name, t.kind)}, nil
 	}
 	// It may have been created an instant before its workflow.
 	record, err := store.ReadRecord(ctx, t.client, t.resource, key)
 	switch {
 	case apierrors.IsForbidden(err):
-		return engine.TemplateSource{Problem: err.Error()}, nil
+		return pass.TemplateSource{Problem: err.Error()}, nil
 	case err != nil:
-		return engine.TemplateSource{}, err
+		return pass.TemplateSource{}, err
 	case record == nil:
-		return engine.TemplateSource{Problem: fmt.Sprintf("%s.argoproj.io %q not found", t.resource, key.Name)}, nil
+		return pass.TemplateSource{Problem: fmt.Sprintf("%s.argoproj.io %q not found", t.resource, key.Name)}, nil
 	}
 	return t.decode(record), nil
 }
 
-func (t *Templates) decode(record *store.Record) engine.TemplateSource {
+func (t *Templates) decode(record *store.Record) pass.TemplateSource {
 	document := record.Decode()
-	if document.Malformed != nil {
-		return engine.TemplateSource{Problem: fmt.Sprintf("%s %q: %v", t.kind, record.Name, document.Malformed)}
+	if document.MalformedSpec != nil {
+		return pass.TemplateSource{Problem: fmt.Sprintf("%s %q: %v", t.kind, record.Name, document.MalformedSpec)}
 	}
-	return engine.TemplateSource{Spec: &document.Workflow.Spec}
+	return pass.TemplateSource{Spec: &document.Workflow.Spec, UID: record.UID, Generation: record.Generation}
 }

@@ -3,12 +3,12 @@ package store
 import (
 	"bytes"
 	"cmp"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sluice.dev/sluice/api/v1alpha1"
@@ -23,8 +23,8 @@ var ErrTooLarge = errors.New("the workflow is too large to store")
 type Document struct {
 	// Workflow has its nodes in Status.Nodes, however they are stored.
 	Workflow *v1alpha1.Workflow
-	// Malformed says what could not be decoded. Workflow then holds the rest.
-	Malformed error
+	// MalformedSpec and MalformedStatus say what could not be decoded. Workflow then holds the rest.
+	MalformedSpec, MalformedStatus error
 
 	// spec is the stored text. It is written back as it is, so that fields we cannot read are not lost.
 	spec          string
@@ -36,13 +36,15 @@ type Document struct {
 func (r *Record) Decode() *Document {
 	wf := &v1alpha1.Workflow{TypeMeta: metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.KindWorkflow}}
 	d := &Document{Workflow: wf, spec: cmp.Or(r.spec, "{}"), trackedFields: r.trackedFields}
-	d.Malformed = errors.Join(
-		json.Unmarshal([]byte(r.metadata), &wf.ObjectMeta),
-		validate.DecodeAt("spec", []byte(d.spec), &wf.Spec),
-		decodeStatus(r.status, &wf.Status),
-	)
+	d.MalformedSpec = validate.DecodeAt("spec", []byte(d.spec), &wf.Spec)
+	d.MalformedStatus = errors.Join(json.Unmarshal([]byte(r.metadata), &wf.ObjectMeta), decodeStatus(r.status, &wf.Status))
 	wf.ResourceVersion, wf.Generation = r.ResourceVersion, r.Generation
 	return d
+}
+
+// SpecDiffers reports whether another version has another spec.
+func (d *Document) SpecDiffers(other *Document) bool {
+	return other.MalformedSpec != nil || !equality.Semantic.DeepEqual(&d.Workflow.Spec, &other.Workflow.Spec)
 }
 
 func decodeStatus(text string, status *v1alpha1.WorkflowStatus) (err error) {
@@ -51,11 +53,9 @@ func decodeStatus(text string, status *v1alpha1.WorkflowStatus) (err error) {
 	}
 	if err = json.Unmarshal([]byte(text), status); err != nil {
 		err = fmt.Errorf("status: %w", err)
-	} else if status.CompressedNodes != "" {
-		if status.Nodes, err = compressednodes.Expand(status.CompressedNodes); err != nil {
-			return fmt.Errorf("status.compressedNodes: %w", err)
-		}
-		status.CompressedNodes = ""
+	}
+	for _, form := range nodeForms {
+		err = errors.Join(err, form.load(status))
 	}
 	maps.DeleteFunc(status.Nodes, func(_ string, node *v1alpha1.NodeStatus) bool { return node == nil })
 	return err
@@ -93,7 +93,7 @@ func (d *Document) encode(next Version) (object []byte, spec string, err error) 
 		if len(statusText) > len("{}") {
 			out.WriteByte(',')
 		}
-		if err := d.writeNodes(out, next.CompressAbove); err != nil {
+		if err := d.saveNodes(out, next); err != nil {
 			return nil, "", err
 		}
 	}
@@ -106,25 +106,35 @@ func (d *Document) encode(next Version) (object []byte, spec string, err error) 
 }
 
 func (d *Document) specText(next Version) (string, error) {
-	if next.SpecChanged && d.Malformed == nil {
+	if next.SpecChanged && d.MalformedSpec == nil {
 		text, err := json.Marshal(&next.Workflow.Spec)
 		return string(text), err
 	}
 	return d.spec, nil
 }
 
-func (d *Document) writeNodes(out *bytes.Buffer, compressAbove int) error {
-	if out.Len()+len(`"nodes":}}`)+d.nodes.plainSize() <= compressAbove {
-		out.WriteString(`"nodes":`)
-		d.nodes.writePlain(out)
-		return nil
+func (d *Document) saveNodes(out *bytes.Buffer, next Version) error {
+	for _, form := range nodeForms {
+		if saved, err := form.save(out, &d.nodes, next); saved || err != nil {
+			return err
+		}
 	}
-	packed, err := d.nodes.compressed()
+	return ErrTooLarge
+}
+
+// Save encodes the next version and passes it to put, which returns the resource version and generation that it
+// got. The document then moves on to that version.
+func (d *Document) Save(next Version, put func(object []byte) (resourceVersion string, generation int64, err error)) (*Record, error) {
+	object, spec, err := d.encode(next)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	out.WriteString(`"compressedNodes":"`)
-	out.Write(base64.StdEncoding.AppendEncode(out.AvailableBuffer(), packed))
-	out.WriteByte('"')
-	return nil
+	stored := *next.Workflow
+	if stored.ResourceVersion, stored.Generation, err = put(object); err != nil {
+		return nil, err
+	}
+	d.Workflow, d.spec, d.trackedFields = &stored, spec, false
+	written := ParseRecord(object)
+	written.ResourceVersion, written.Generation, written.trackedFields = stored.ResourceVersion, stored.Generation, false
+	return written, nil
 }

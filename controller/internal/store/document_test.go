@@ -93,7 +93,7 @@ func TestNodesAreReadInEachOfArgosAlgorithms(t *testing.T) {
 		require.NoError(t, json.NewEncoder(writer).Encode(nodes))
 		require.NoError(t, writer.Close())
 		d := documentOf(`{}`, `{"compressedNodes":"`+base64.StdEncoding.EncodeToString(packed.Bytes())+`"}`)
-		require.NoError(t, d.Malformed, name)
+		require.NoError(t, d.MalformedStatus, name)
 		assert.Equal(t, nodes, d.Workflow.Status.Nodes, name)
 	}
 }
@@ -101,8 +101,8 @@ func TestNodesAreReadInEachOfArgosAlgorithms(t *testing.T) {
 func TestUnreadableSpecIsNamedAndKept(t *testing.T) {
 	const spec = `{"entrypiont":"main","parallelism":"many"}`
 	d := documentOf(spec, `{}`)
-	require.ErrorContains(t, d.Malformed, "spec.entrypiont")
-	require.ErrorContains(t, d.Malformed, "spec.parallelism")
+	require.ErrorContains(t, d.MalformedSpec, "spec.entrypiont")
+	require.ErrorContains(t, d.MalformedSpec, "spec.parallelism")
 
 	next := withNodes(d, nil, 1<<20)
 	next.SpecChanged = true
@@ -112,8 +112,8 @@ func TestUnreadableSpecIsNamedAndKept(t *testing.T) {
 }
 
 func TestUnreadableStatusIsNamed(t *testing.T) {
-	require.ErrorContains(t, documentOf(`{}`, `{"nodes":[1]}`).Malformed, "status")
-	require.ErrorContains(t, documentOf(`{}`, `{"compressedNodes":"!"}`).Malformed, "status.compressedNodes")
+	require.ErrorContains(t, documentOf(`{}`, `{"nodes":[1]}`).MalformedStatus, "status")
+	require.ErrorContains(t, documentOf(`{}`, `{"compressedNodes":"!"}`).MalformedStatus, "status.compressedNodes")
 	assert.Empty(t, documentOf(`{}`, `{"nodes":{"a":null}}`).Workflow.Status.Nodes)
 }
 

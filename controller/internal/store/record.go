@@ -3,6 +3,7 @@
 package store
 
 import (
+	"cmp"
 	"encoding/json"
 	"strings"
 	"time"
@@ -36,6 +37,8 @@ type Record struct {
 	// Cron names the CronWorkflow that made the workflow, if one did.
 	Cron string
 
+	// Origin is the same for the runs of one template or schedule, and empty for other workflows.
+	Origin string
 	// Template names the WorkflowTemplate or ClusterWorkflowTemplate that the workflow refers to, if any.
 	Template v1alpha1.WorkflowTemplateRef
 
@@ -55,8 +58,8 @@ func (r *Record) Key() cache.ObjectName { return cache.NewObjectName(r.Namespace
 // Active reports whether the workflow is still to be run. It is false for nil.
 func (r *Record) Active() bool { return r != nil && !r.Completed && r.DeletionTimestamp == nil }
 
-// Parked reports whether the workflow waits to begin, and was not told to end.
-func (r *Record) Parked() bool { return r.Phase == v1alpha1.WorkflowPending && !r.ShuttingDown }
+// Waits reports whether the workflow waits to begin, and was not told to end.
+func (r *Record) Waits() bool { return r.Phase == v1alpha1.WorkflowPending && !r.ShuttingDown }
 
 // GetObjectKind implements [runtime.Object].
 func (r *Record) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
@@ -80,6 +83,9 @@ func newest(a, b *Record) *Record {
 	}
 	return a
 }
+
+// ParseRecord summarises a Workflow's JSON.
+func ParseRecord(object []byte) *Record { return readRecord(gjson.ParseBytes(object)) }
 
 // readRecord summarises a Workflow's JSON. The record keeps no reference to it.
 func readRecord(object gjson.Result) *Record {
@@ -135,6 +141,7 @@ func (r *Record) readMetadata(metadata gjson.Result) string {
 		case "labels":
 			r.Completed = value.Get(gjson.Escape(v1alpha1.LabelCompleted)).Str == "true"
 			r.Cron = intern(value.Get(gjson.Escape(v1alpha1.LabelCronWorkflow)).Str)
+			r.Origin = originOf(func(label string) string { return value.Get(gjson.Escape(label)).Str }, nil)
 		case "annotations":
 			// The informer knows the end of a streamed list by this annotation.
 			if value.Get(gjson.Escape(metav1.InitialEventsAnnotationKey)).Str == "true" {
@@ -162,6 +169,7 @@ func (r *Record) readStatus(spec, status gjson.Result) {
 	}
 	if ref := readOptional[v1alpha1.WorkflowTemplateRef](spec.Get("workflowTemplateRef")); ref != nil {
 		r.Template = v1alpha1.WorkflowTemplateRef{Name: intern(ref.Name), ClusterScope: ref.ClusterScope}
+		r.Origin = cmp.Or(r.Origin, originOf(func(string) string { return "" }, ref))
 	}
 	if r.Completed {
 		r.TTL = readOptional[v1alpha1.TTLStrategy](execSpec.Get("ttlStrategy"))
@@ -169,7 +177,29 @@ func (r *Record) readStatus(spec, status gjson.Result) {
 		return
 	}
 	r.Priority = int32(execSpec.Get("priority").Int())
-	r.ShuttingDown = spec.Get("shutdown").Str != ""
+	shutdown := v1alpha1.ShutdownStrategy(spec.Get("shutdown").Str)
+	r.ShuttingDown = shutdown == v1alpha1.ShutdownStop || shutdown == v1alpha1.ShutdownTerminate
+}
+
+// OriginOf returns the Origin of a workflow's record.
+func OriginOf(wf *v1alpha1.Workflow) string {
+	return originOf(func(label string) string { return wf.Labels[label] }, wf.Spec.WorkflowTemplateRef)
+}
+
+// originOf goes by the labels. The reference stands in until the first pass has labelled the workflow.
+func originOf(labelled func(string) string, ref *v1alpha1.WorkflowTemplateRef) string {
+	for _, label := range []string{v1alpha1.LabelCronWorkflow, v1alpha1.LabelWorkflowTemplate, v1alpha1.LabelClusterWorkflowTemplate} {
+		if name := labelled(label); name != "" {
+			return intern(label + "=" + name)
+		}
+	}
+	switch {
+	case ref == nil:
+		return ""
+	case ref.ClusterScope:
+		return intern(v1alpha1.LabelClusterWorkflowTemplate + "=" + ref.Name)
+	}
+	return intern(v1alpha1.LabelWorkflowTemplate + "=" + ref.Name)
 }
 
 // readOptional returns nil for a value that is absent or of the wrong type. Validation has reported the latter.

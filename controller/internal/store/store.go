@@ -44,14 +44,17 @@ type Store struct {
 	ahead map[cache.ObjectName]*Record
 	// inFlight holds the workflows that we are writing or reading, with the events that came meanwhile.
 	inFlight map[cache.ObjectName][]informers.Change[*Record]
+	// beforeEdit holds the version before a client changed the spec, until a pass takes it.
+	beforeEdit map[cache.ObjectName]*Record
 }
 
 // New returns a store whose two informers the caller runs.
 func New(options Options) *Store {
 	s := &Store{
-		options:  options,
-		ahead:    map[cache.ObjectName]*Record{},
-		inFlight: map[cache.ObjectName][]informers.Change[*Record]{},
+		options:    options,
+		beforeEdit: map[cache.ObjectName]*Record{},
+		ahead:      map[cache.ObjectName]*Record{},
+		inFlight:   map[cache.ObjectName][]informers.Change[*Record]{},
 	}
 	unfinished := s.informerOptions("workflows", "!=true", s.observeUnfinished)
 	unfinished.OnSynced = options.OnSynced
@@ -139,6 +142,9 @@ func (s *Store) observeUnfinished(change informers.Change[*Record]) {
 		s.inFlight[key] = append(held, change)
 	}
 	news := !busy && s.catchUp(change)
+	if news || change.Deleted {
+		s.noteEdit(change)
+	}
 	s.mu.Unlock()
 	if news {
 		s.options.OnUnfinished(change)
@@ -173,6 +179,7 @@ func (s *Store) exchange(key cache.ObjectName, request func() (*Record, error)) 
 		var news []informers.Change[*Record]
 		for _, change := range s.inFlight[key] {
 			if s.catchUp(change) {
+				s.noteEdit(change)
 				news = append(news, change)
 			}
 		}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 
 	"github.com/tidwall/gjson"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 
 	"sluice.dev/sluice/api/v1alpha1"
@@ -16,37 +18,35 @@ const metadataOnly = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=
 // Write replaces the workflow, provided that the document's version is still the stored one. On success the
 // document moves on to the new version. After an error the write may have landed all the same: Read tells.
 func (s *Store) Write(ctx context.Context, d *Document, next Version) (*Record, error) {
-	object, spec, err := d.encode(next)
-	if err != nil {
-		return nil, err
-	}
 	key := cache.MetaObjectToName(d.Workflow)
-	written, err := s.exchange(key, func() (*Record, error) {
+	put := func(object []byte) (string, int64, error) {
 		result := s.options.Client.Put().Namespace(key.Namespace).Resource(v1alpha1.ResourceWorkflows).Name(key.Name).
 			SetHeader("Content-Type", "application/json").SetHeader("Accept", metadataOnly).
 			// Strict field checks cost the server a second pass, and the text is ours.
 			Param("fieldValidation", "Ignore").
 			Body(object).Do(ctx)
 		if err := result.Error(); err != nil {
-			return nil, err
+			return "", 0, err
 		}
 		reply, _ := result.Raw() // Its error is the one above.
 		version := gjson.GetBytes(reply, "metadata.resourceVersion").Str
 		if version == "" {
-			return nil, fmt.Errorf("the reply to the write of workflow %s has no resource version", key)
+			return "", 0, fmt.Errorf("the reply to the write of workflow %s has no resource version", key)
 		}
-		generation := gjson.GetBytes(reply, "metadata.generation").Int()
-		written := readRecord(gjson.ParseBytes(object))
-		written.ResourceVersion, written.Generation, written.trackedFields = version, generation, false
-		return written, nil
-	})
-	if err != nil {
-		return nil, err
+		return version, gjson.GetBytes(reply, "metadata.generation").Int(), nil
 	}
-	stored := *next.Workflow
-	stored.ResourceVersion, stored.Generation = written.ResourceVersion, written.Generation
-	d.Workflow, d.spec, d.trackedFields = &stored, spec, false
-	return written, nil
+	return s.exchange(key, func() (*Record, error) { return d.Save(next, put) })
+}
+
+// Stop does what `argo stop` does to a workflow, unless it is gone.
+func (s *Store) Stop(ctx context.Context, workflow *Record) error {
+	patch := fmt.Sprintf(`{"metadata":{"uid":%q},"spec":{"shutdown":%q}}`, workflow.UID, v1alpha1.ShutdownStop)
+	err := s.options.Client.Patch(types.MergePatchType).Namespace(workflow.Namespace).
+		Resource(v1alpha1.ResourceWorkflows).Name(workflow.Name).Body([]byte(patch)).Do(ctx).Error()
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
 }
 
 // Read asks the API server for a workflow, and makes Get at least as new. It returns nil if there is none.

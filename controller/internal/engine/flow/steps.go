@@ -1,0 +1,146 @@
+package flow
+
+import (
+	"fmt"
+
+	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/controller/internal/engine/nodes"
+	"sluice.dev/sluice/controller/internal/engine/scope"
+	"sluice.dev/sluice/controller/internal/engine/templates"
+)
+
+// steps runs a steps template: its groups one after another.
+type steps struct{ groups []*group }
+
+// group is the steps that run side by side.
+type group struct {
+	nodes.Address
+
+	members []member
+}
+
+func (s *steps) advance(w *walk, c *call) *v1alpha1.NodeStatus {
+	var done nodes.Progress
+	var last *v1alpha1.NodeStatus
+	end := ending{phase: v1alpha1.NodeSucceeded}
+	for i, written := range c.Def.Steps {
+		if i == len(s.groups) {
+			s.groups = append(s.groups, &group{Address: w.Nodes.AddressOf(scope.GroupName(c.Name, i))})
+		}
+		g := s.groups[i]
+		node := w.Nodes.At(&g.Address)
+		if node == nil {
+			if end.cause = w.cutShort(&c.Call); !end.cause.None() {
+				end.phase = v1alpha1.NodeFailed
+				break
+			}
+			if w.Suspended() || w.Work.Exhausted() {
+				return w.Nodes.SetProgress(c.ID, done)
+			}
+			node = g.create(w, c, last)
+		}
+		if !node.Phase.Finished() {
+			node = g.advance(w, c, written)
+		}
+		done.Add(nodes.ProgressOf(node))
+		if !node.Phase.Finished() {
+			return w.Nodes.SetProgress(c.ID, done)
+		}
+		last, g.members = node, nil
+		if node.Phase.Unsuccessful() {
+			end.phase, end.cause = v1alpha1.NodeFailed, nodes.CauseOf(node)
+			break
+		}
+	}
+	w.Nodes.SetProgress(c.ID, done)
+	for _, g := range s.groups {
+		end.parts = append(end.parts, g.ID)
+	}
+	if last != nil {
+		end.outbound = outboundOfGroup(w, last)
+	}
+	return end.finishTemplate(w, c)
+}
+
+func outboundOfGroup(w *walk, group *v1alpha1.NodeStatus) []string {
+	if len(group.Children) == 0 {
+		return []string{group.ID}
+	}
+	return w.Nodes.Outbound(group.Children...)
+}
+
+func (g *group) create(w *walk, c *call, previous *v1alpha1.NodeStatus) *v1alpha1.NodeStatus {
+	parents := []string{c.ID}
+	if previous != nil {
+		parents = outboundOfGroup(w, previous)
+	}
+	return w.add(&v1alpha1.NodeStatus{
+		ID: g.ID, Name: g.Name, Type: v1alpha1.NodeTypeStepGroup, Phase: v1alpha1.NodeRunning, TemplateScope: c.Def.Home, BoundaryID: c.ID,
+	}, parents)
+}
+
+func (g *group) advance(w *walk, c *call, written []v1alpha1.WorkflowStep) *v1alpha1.NodeStatus {
+	if !w.Nodes.Reserve(g.Name, len(written), len(written)*len(g.Name)) {
+		return w.Nodes.Get(g.ID)
+	}
+	if g.members == nil {
+		g.members = make([]member, len(written))
+		for i := range written {
+			g.members[i] = member{call: c.child(w.Nodes.AddressOf(g.Name+"."+written[i].Name), &written[i]), itemParent: g.ID}
+		}
+	}
+	var t tally
+	var culprit *v1alpha1.NodeStatus
+	parents, begun := below(g.ID), len(w.Nodes.Get(g.ID).Children) > 0
+	for i := range g.members {
+		if failed := runInGroup(w, &g.members[i], begun, parents, &t); culprit == nil {
+			culprit = failed
+		}
+	}
+	node := w.Nodes.SetProgress(g.ID, t.progress)
+	over, cause := t.over(w, &c.Call)
+	if !over {
+		return markRunning(w, node)
+	}
+	if w.failsFast(&c.Call) {
+		cause = failFast
+	}
+	end := groupEnding(culprit, cause)
+	end.parts = node.Children
+	return end.finish(w, g.ID)
+}
+
+// runInGroup advances one step. It returns its node, or the first of its items', if that fails the group.
+func runInGroup(w *walk, m *member, begun bool, parents edges, t *tally) (culprit *v1alpha1.NodeStatus) {
+	var node *v1alpha1.NodeStatus
+	if !templates.IsLoop(m.Step) {
+		node = w.runStep(&m.call, parents)
+	} else if whole, hasItems := m.openLoop(w, begun, parents); !hasItems {
+		node = whole
+	} else {
+		items := m.runItems(w, parents, lifecycleHooks|exitHook)
+		t.merge(items.tally)
+		return items.culprit.node
+	}
+	t.add(node, node == nil || node.Type == v1alpha1.NodeTypeSkipped || runHooks(w, &m.call, node, lifecycleHooks|exitHook))
+	if node != nil && node.Phase.Unsuccessful() && !continuesOn(m.Step, node.Phase) {
+		return node
+	}
+	return nil
+}
+
+// groupEnding judges a group by its first failed step, if it has one, and by why it was cut short, if it was.
+func groupEnding(culprit *v1alpha1.NodeStatus, cause nodes.Cause) ending {
+	switch {
+	case culprit == nil && cause.None():
+		return ending{phase: v1alpha1.NodeSucceeded}
+	case culprit == nil || cause == failFast:
+		return ending{phase: v1alpha1.NodeFailed, cause: cause}
+	case culprit.Reason == v1alpha1.NodeReasonTimeout:
+		return ending{phase: v1alpha1.NodeFailed, cause: nodes.CauseOf(culprit)}
+	case culprit.Type == v1alpha1.NodeTypeSkipped && culprit.Phase == v1alpha1.NodeError:
+		message := fmt.Sprintf("step group deemed errored due to child %s error: %s", culprit.Name, culprit.Message)
+		return ending{phase: v1alpha1.NodeError, cause: nodes.Saying(message)}
+	}
+	return ending{phase: v1alpha1.NodeFailed, cause: nodes.Saying("child '" + culprit.ID + "' failed")}
+}

@@ -1,0 +1,232 @@
+// Package nodes owns status.nodes. Every change of a node goes through a [Table], which keeps the counts over all
+// nodes and the workflow's size budget current. It knows nothing of templates or pods.
+package nodes
+
+import (
+	"iter"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"sluice.dev/sluice/api/v1alpha1"
+)
+
+// Table is the next version of a workflow's nodes. It shares with the stored version all that does not change.
+type Table struct {
+	Counts
+
+	// Estimates are the seconds that nodes took in an earlier run, by what follows the workflow's name in theirs.
+	Estimates map[string]int
+
+	workflow     string
+	now          time.Time
+	stored, next v1alpha1.Nodes
+	cache        *Cache
+	changed      []string
+	// ended holds the nodes that finish in this version.
+	ended map[string]bool
+}
+
+// Open returns a table over the stored nodes, which it never modifies. Damage says why they cannot be walked, if
+// they cannot; the table can then still end them.
+func Open(workflow string, stored v1alpha1.Nodes, now time.Time, cache *Cache) (t *Table, damage error) {
+	known := cache.summaryOf(stored)
+	return &Table{
+		Counts: known.counts, workflow: workflow, now: now, stored: stored, next: stored, cache: cache, ended: map[string]bool{},
+	}, known.damage
+}
+
+// Close returns the next version, which is the stored map itself if nothing changed.
+func (t *Table) Close() v1alpha1.Nodes {
+	if t.Modified() {
+		t.cache.next = t.cache.stored
+		t.cache.next.nodes, t.cache.next.counts = t.next, t.Counts
+		t.cache.next.counts.reserved = reservation{}
+	}
+	return t.next
+}
+
+// Address is the name and ID of a node that may not exist yet.
+type Address struct {
+	Name string
+	ID   string
+}
+
+// AddressOf returns the address of the node with a full name.
+func (t *Table) AddressOf(name string) Address {
+	return Address{Name: name, ID: v1alpha1.NodeID(t.workflow, name)}
+}
+
+// At returns the node at an address, or nil.
+//
+// IDs are 32-bit hashes, so two names share one in about 1% of workflows of 10,000 steps. The later node then
+// moves to a marked name, where it would otherwise be taken for the earlier one and never run.
+func (t *Table) At(a *Address) *v1alpha1.NodeStatus {
+	for {
+		node := t.next[a.ID]
+		switch {
+		case node == nil:
+			return nil
+		case node.Name != a.Name:
+			*a = t.AddressOf(a.Name + "~")
+		case node.Type == v1alpha1.NodeTypeSkipped && !node.Phase.Finished():
+			// `argo resubmit --memoized` leaves such a node for a step that is to be decided again.
+			return nil
+		default:
+			return node
+		}
+	}
+}
+
+// Named returns the node with a full name, or nil.
+func (t *Table) Named(name string) *v1alpha1.NodeStatus {
+	a := t.AddressOf(name)
+	return t.At(&a)
+}
+
+// Get returns the node with an ID, or nil.
+func (t *Table) Get(id string) *v1alpha1.NodeStatus { return t.next[id] }
+
+// Stored returns a node as the stored version has it, or nil.
+func (t *Table) Stored(id string) *v1alpha1.NodeStatus { return t.stored[id] }
+
+// Len returns the number of nodes.
+func (t *Table) Len() int { return len(t.next) }
+
+// All yields the nodes in no order. Those that it has yielded may be updated meanwhile.
+func (t *Table) All() iter.Seq[*v1alpha1.NodeStatus] { return maps.Values(t.next) }
+
+// Modified reports whether any node differs from the stored one.
+func (t *Table) Modified() bool { return len(t.changed) > 0 }
+
+// Ended reports whether a node finishes in this version.
+func (t *Table) Ended(id string) bool { return t.ended[id] }
+
+// Transitions lists the nodes that entered a new phase in this version.
+func (t *Table) Transitions() []*v1alpha1.NodeStatus {
+	var moved []*v1alpha1.NodeStatus
+	for _, id := range t.changed {
+		if old, node := t.stored[id], t.next[id]; old == nil || old.Phase != node.Phase {
+			moved = append(moved, node)
+		}
+	}
+	return moved
+}
+
+// put stores a node that nothing else refers to yet.
+func (t *Table) put(node *v1alpha1.NodeStatus) *v1alpha1.NodeStatus {
+	if !t.Modified() {
+		if t.next = maps.Clone(t.next); t.next == nil {
+			t.next = v1alpha1.Nodes{}
+		}
+		t.detach()
+	}
+	old := t.next[node.ID]
+	if old == t.stored[node.ID] {
+		t.changed = append(t.changed, node.ID)
+		// From here on, appending cannot reach the stored version's array.
+		node.Children = slices.Clip(node.Children)
+	}
+	t.charge(old, node, len(t.next))
+	if node.Phase.Finished() {
+		if old == nil || !old.Phase.Finished() {
+			t.ended[node.ID] = true
+		}
+		if node.Message == "" {
+			node.Message = node.Note
+		}
+	}
+	if old != nil {
+		t.count(old, -1)
+	}
+	t.count(node, 1)
+	t.next[node.ID] = node
+	return node
+}
+
+// Update replaces a node by an edited copy, unless the edit changes nothing.
+func (t *Table) Update(id string, edit func(*v1alpha1.NodeStatus)) *v1alpha1.NodeStatus {
+	old := t.next[id]
+	next := *old
+	edit(&next)
+	if next.Phase == old.Phase && reflect.DeepEqual(old, &next) {
+		return old
+	}
+	return t.put(&next)
+}
+
+// Create adds a node below its parents in the graph of execution.
+func (t *Table) Create(node *v1alpha1.NodeStatus, parents []string) *v1alpha1.NodeStatus {
+	node.StartedAt = metav1.NewTime(t.now)
+	node.EstimatedDuration = t.Estimates[strings.TrimPrefix(node.Name, t.workflow)]
+	if node.DisplayName == "" {
+		node.DisplayName = displayName(node, t.next[node.BoundaryID])
+	}
+	if isWork(node) {
+		node.Progress = progressNone
+	}
+	if placeholder := t.next[node.ID]; placeholder != nil {
+		node.Children = slices.Clip(placeholder.Children)
+		return t.put(node)
+	}
+	for _, id := range parents {
+		parent := t.next[id]
+		if t.cache.stored.dangling[edge{id, node.ID}] {
+			continue
+		}
+		if parent == t.stored[id] {
+			parent = t.put(new(*parent))
+		}
+		parent.Children = append(parent.Children, node.ID)
+		t.bytes += edgeBytes(parent)
+	}
+	return t.put(node)
+}
+
+func displayName(node, boundary *v1alpha1.NodeStatus) string {
+	if boundary == nil {
+		return node.Name
+	}
+	name := strings.TrimPrefix(node.Name, boundary.Name)
+	if _, step, found := strings.Cut(name, "]."); found && name[0] == '[' {
+		return step
+	}
+	return strings.TrimPrefix(name, ".")
+}
+
+// SetMessage changes a node's message.
+func (t *Table) SetMessage(node *v1alpha1.NodeStatus, message string) *v1alpha1.NodeStatus {
+	if node.Message == message {
+		return node
+	}
+	return t.Update(node.ID, func(n *v1alpha1.NodeStatus) { n.Message = message })
+}
+
+// SetProgress changes the progress of a node that sums up others.
+func (t *Table) SetProgress(id string, value Progress) *v1alpha1.NodeStatus {
+	node, text := t.next[id], value.Text()
+	if node.Progress == text {
+		return node
+	}
+	return t.Update(id, func(n *v1alpha1.NodeStatus) { n.Progress = text })
+}
+
+// Finish ends a node.
+func (t *Table) Finish(id string, phase v1alpha1.NodePhase, cause Cause) *v1alpha1.NodeStatus {
+	return t.Update(id, func(n *v1alpha1.NodeStatus) { t.MarkFinished(n, phase, cause) })
+}
+
+// MarkFinished ends a node that is being created or updated.
+func (t *Table) MarkFinished(node *v1alpha1.NodeStatus, phase v1alpha1.NodePhase, cause Cause) {
+	node.Phase = phase
+	cause.Mark(node)
+	node.SynchronizationStatus, node.TaskResultSynced, node.RestartingPodUID = nil, nil, ""
+	node.FinishedAt = metav1.NewTime(t.now)
+	if isWork(node) {
+		node.Progress = ProgressOf(node).Text()
+	}
+}

@@ -1,0 +1,190 @@
+package reconcile
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"time"
+
+	"github.com/sirupsen/logrus"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/controller/internal/engine"
+	"sluice.dev/sluice/controller/internal/engine/pass"
+	"sluice.dev/sluice/controller/internal/fault"
+	"sluice.dev/sluice/controller/internal/locks"
+	"sluice.dev/sluice/controller/internal/store"
+	"sluice.dev/sluice/controller/internal/throttle"
+)
+
+const (
+	// nodesPerFlushDelay is how many nodes double the flush delay, since the write grows with them.
+	nodesPerFlushDelay = 500
+	// runningCompressAbove is the size from which a running workflow's nodes are compressed. The API server
+	// parses plain nodes on every write, which costs it far more than one string does.
+	runningCompressAbove = 256 << 10
+	// lastWriteSlack lets a workflow that has outgrown its limit say so. It stays under etcd's own limit.
+	lastWriteSlack = 256 << 10
+)
+
+// ErrConflict means that somebody else wrote the workflow first.
+var ErrConflict = errors.New("the workflow changed while it was being decided on")
+
+// writer stores versions, and tells the ledger which have landed.
+type writer struct {
+	workflows     Workflows
+	locks         *locks.Keeper
+	prerequisites Prerequisites
+	reporter      Reporter
+	now           func() time.Time
+	flushDelay    time.Duration
+	maxBytes      int
+	log           *logrus.Entry
+}
+
+// postpone reports whether a plan is left for a later pass, which will store it together with what follows.
+func (w writer) postpone(s *subject, wf *v1alpha1.Workflow, plan *pass.Plan) bool {
+	if plan.Workflow == wf || !plan.Deferrable {
+		return false
+	}
+	now := w.now()
+	if s.flushAt.IsZero() {
+		s.flushAt = now.Add(w.flushDelay + w.flushDelay*time.Duration(len(wf.Status.Nodes))/nodesPerFlushDelay)
+	}
+	if !now.Before(s.flushAt) {
+		return false
+	}
+	s.result.requeueBy(s.flushAt)
+	return true
+}
+
+// persist stores the plan's version, if it is a new one.
+func (w writer) persist(s *subject, wf *v1alpha1.Workflow, plan *pass.Plan) error {
+	s.flushAt = time.Time{}
+	if plan.Workflow == wf {
+		w.locks.Settle(wf.UID, true)
+		return nil
+	}
+	if plan.Workflow.Status.Phase.Completed() {
+		if err := w.removePrerequisites(s, plan); err != nil {
+			return err
+		}
+	}
+	err := w.write(s, plan, w.maxBytes)
+	switch refusal, refused := fault.RefusalOf(err, nil); {
+	case err == nil:
+		w.locks.Settle(wf.UID, true)
+		w.reporter.Stored(wf, *plan, s.podsOf(wf))
+	case neverFits(err):
+		s.unconfirmed = nil
+		w.locks.Settle(wf.UID, false)
+		return w.abandon(s, err.Error())
+	case refused:
+		w.reporter.HeldUp(s.record, refusal)
+	}
+	return err
+}
+
+// neverFits reports whether a version can never be stored. One that is forbidden can, once a policy is mended.
+func neverFits(err error) bool {
+	return errors.Is(err, store.ErrTooLarge) || fault.Of(err) == fault.Final && !apierrors.IsForbidden(err)
+}
+
+func (w writer) write(s *subject, plan *pass.Plan, maxBytes int) error {
+	version := store.Version{Workflow: plan.Workflow, SpecChanged: plan.SpecChanged, MaxBytes: maxBytes, CompressAbove: w.maxBytes}
+	if !plan.Workflow.Status.Phase.Completed() {
+		version.CompressAbove = min(version.CompressAbove, runningCompressAbove)
+	}
+	ctx := s.ctx
+	if len(plan.Start) > 0 || s.document.Workflow.Status.Phase == v1alpha1.WorkflowRunning {
+		ctx = throttle.WithRank(ctx, throttle.Urgent)
+	}
+	written, err := w.workflows.Write(ctx, s.document, version)
+	if err != nil {
+		// Even a conflict may be with our own write, which client-go repeats after some errors.
+		s.unconfirmed = plan
+		if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+			return ErrConflict
+		}
+		return fmt.Errorf("storing the workflow: %w", err)
+	}
+	s.record = written
+	return nil
+}
+
+// confirm finds out whether a write that returned an error has landed. Until then the ledger keeps both what the
+// workflow had and what it was about to get.
+func (w writer) confirm(s *subject) error {
+	plan := s.unconfirmed
+	if plan == nil {
+		return nil
+	}
+	live, err := w.workflows.Read(throttle.WithRank(s.ctx, throttle.Urgent), s.key)
+	if err != nil {
+		return fmt.Errorf("reading the workflow after a failed write: %w", err)
+	}
+	before := s.document.Workflow
+	landed := live != nil && live.UID == before.UID && live.ResourceVersion != before.ResourceVersion && shows(live, plan.Workflow)
+	s.unconfirmed = nil
+	w.locks.Settle(before.UID, landed)
+	if landed {
+		w.reporter.Stored(before, *plan, nil)
+	}
+	return nil
+}
+
+// shows reports whether a stored version carries the status that we tried to write.
+func shows(live *store.Record, wanted *v1alpha1.Workflow) bool {
+	if live.Completed || live.Phase != wanted.Status.Phase {
+		return live.Phase == wanted.Status.Phase
+	}
+	status := live.Decode().Workflow.Status
+	if !reflect.DeepEqual(status.Synchronization, wanted.Status.Synchronization) {
+		return false
+	}
+	for id, node := range wanted.Status.Nodes {
+		if stored := status.Nodes[id]; stored == nil || stored.Phase != node.Phase {
+			return false
+		}
+	}
+	return true
+}
+
+// abandon ends a workflow that cannot go on. Its pods are then deleted, and its slots follow them.
+func (w writer) abandon(s *subject, message string) error {
+	s.logTo(w.log).Error("Ending a workflow that cannot go on; its status says why")
+	s.document = nil
+	wf := s.load(w.workflows)
+	plan := &pass.Plan{Workflow: engine.Fail(wf, w.now(), message)}
+	err := w.write(s, plan, w.maxBytes+lastWriteSlack)
+	if neverFits(err) {
+		// Even its end is too large. The nodes must go, or it would keep its locks for ever.
+		bare := *plan.Workflow
+		bare.Status.Nodes, bare.Status.StoredTemplates, bare.Status.Outputs = nil, nil, nil
+		bare.Status.Message += "; its nodes were dropped to make room for this message"
+		plan = &pass.Plan{Workflow: &bare}
+		err = w.write(s, plan, w.maxBytes+2*lastWriteSlack)
+	}
+	if err == nil {
+		s.unconfirmed = nil
+		w.reporter.Stored(wf, *plan, nil)
+	}
+	return err
+}
+
+// removePrerequisites runs before the last write, which lists the claims that stay. All pods have stopped by then.
+func (w writer) removePrerequisites(s *subject, plan *pass.Plan) error {
+	kept, err := w.prerequisites.Remove(s.ctx, plan.Workflow)
+	if err != nil {
+		if fault.Of(err) == fault.Passing {
+			return fmt.Errorf("removing claims and disruption budget: %w", err)
+		}
+		w.reporter.Warn(s.record, "CleanupFailed", err.Error())
+	}
+	if len(kept) != len(plan.Workflow.Status.PersistentVolumeClaims) {
+		plan.Workflow = new(*plan.Workflow)
+		plan.Workflow.Status.PersistentVolumeClaims = kept
+	}
+	return nil
+}

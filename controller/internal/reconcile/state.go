@@ -1,0 +1,114 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"time"
+
+	"github.com/sirupsen/logrus"
+	"k8s.io/client-go/tools/cache"
+
+	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/controller/internal/engine"
+	"sluice.dev/sluice/controller/internal/engine/nodes"
+	"sluice.dev/sluice/controller/internal/engine/pass"
+	"sluice.dev/sluice/controller/internal/pods"
+	"sluice.dev/sluice/controller/internal/podstate"
+	"sluice.dev/sluice/controller/internal/store"
+)
+
+// state is what the passes over one workflow name hand on. The API server holds all that matters; this only saves
+// work, and remembers the requests whose outcome is unknown.
+type state struct {
+	document *store.Document
+	memory   engine.Memory
+	sweep    pass.Sweep
+	// earlierSpec is the spec before a client's edit, until the verdict on that edit is stored.
+	earlierSpec *v1alpha1.WorkflowSpec
+	attempts    pods.Attempts
+	// prerequisitesExist is about the workflow's claims and disruption budget.
+	prerequisitesExist bool
+	// unconfirmed is the plan of a write that returned an error, and may have landed.
+	unconfirmed *pass.Plan
+	// flushAt is when a deferred version must be stored. It is zero if there is none.
+	flushAt time.Time
+}
+
+// states holds each workflow's state between passes. The queue ensures that one worker has it at a time.
+type states struct {
+	mu     sync.Mutex
+	byName map[cache.ObjectName]*state
+}
+
+func (s *states) take(key cache.ObjectName) *state {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	kept := s.byName[key]
+	if kept == nil {
+		return &state{}
+	}
+	delete(s.byName, key)
+	return kept
+}
+
+func (s *states) keep(key cache.ObjectName, kept *state) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.byName[key] = kept
+}
+
+// subject is the workflow that a pass is about, as the steps of the pass share it.
+type subject struct {
+	*state
+
+	ctx      context.Context
+	key      cache.ObjectName
+	settings Settings
+	// record is the latest version, or nil if there is no such workflow.
+	record *store.Record
+	// pods are those of the workflow and of earlier ones of its name.
+	pods   []pods.Tracked
+	result Result
+}
+
+func (s *subject) logTo(log *logrus.Entry) *logrus.Entry {
+	return log.WithFields(logrus.Fields{"namespace": s.key.Namespace, "workflow": s.key.Name})
+}
+
+// load decodes the record, unless the state holds that very version.
+func (s *subject) load(workflows Workflows) *v1alpha1.Workflow {
+	known := s.document
+	switch {
+	case known == nil:
+	case known.Workflow.UID != s.record.UID:
+		*s.state, known = state{}, nil
+	case known.Workflow.ResourceVersion == s.record.ResourceVersion:
+		return known.Workflow
+	}
+	// A client may have changed anything, so nothing derived from the old version stands.
+	s.document, s.memory, s.sweep, s.prerequisitesExist = s.record.Decode(), engine.Memory{}, pass.Sweep{}, false
+	s.earlierSpec = cmp.Or(s.earlierSpec, workflows.TakeEarlierSpec(s.record))
+	// The cache has an edit a moment before the store is told of it.
+	if s.earlierSpec == nil && known != nil && known.MalformedSpec == nil && known.SpecDiffers(s.document) {
+		s.earlierSpec = &known.Workflow.Spec
+	}
+	nodes.Upgrade(s.document.Workflow.Status.Nodes)
+	return s.document.Workflow
+}
+
+// podsOf returns the pods that the engine is to know of, by node ID.
+func (s *subject) podsOf(wf *v1alpha1.Workflow) map[string]podstate.Pod {
+	byNode := make(map[string]podstate.Pod, len(s.pods))
+	for _, pod := range s.pods {
+		if pod.Owner == wf.UID && !pod.Stored && !cleared(wf, pod) {
+			byNode[pod.Node] = pod.Pod
+		}
+	}
+	return byNode
+}
+
+// cleared reports whether a client has deleted a pod and removed its node, as `argo retry` does to run it again.
+func cleared(wf *v1alpha1.Workflow, pod pods.Tracked) bool {
+	return wf.Status.Nodes[pod.Node] == nil && (pod.Gone || pod.DeletionTimestamp != nil)
+}

@@ -1,0 +1,152 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"sync"
+	"time"
+
+	"github.com/sirupsen/logrus"
+	"golang.org/x/time/rate"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/tools/cache"
+
+	"sluice.dev/sluice/controller/internal/pods"
+	"sluice.dev/sluice/controller/internal/queue"
+	"sluice.dev/sluice/controller/internal/reconcile"
+	"sluice.dev/sluice/controller/internal/store"
+)
+
+const (
+	// passTimeout frees a worker whose request gets no answer.
+	passTimeout = time.Minute
+	// Any pass may do lightWork. A workflow that needs more waits for a turn, in which it may do heavyWork.
+	lightWork = 1 << 20
+	heavyWork = 16 << 20
+	// sweepPatience is how long each swept workflow lets other work go first.
+	sweepPatience = 10 * time.Millisecond
+	resyncJitter  = 0.2
+)
+
+// workers take names from the queue, give each a pass, and put it back when it needs another.
+type workers struct {
+	environment
+
+	queue      *queue.Queue
+	heavy      *queue.Heavy
+	namespaces *namespaces
+	reconciler *reconcile.Reconciler
+	// retryLogs keeps an outage, in which every pass fails again and again, from flooding the log.
+	retryLogs *rate.Limiter
+	// resyncChanged is signalled when the config may have another resync period.
+	resyncChanged chan struct{}
+}
+
+func newWorkers(env environment, workQueue *queue.Queue, open *namespaces, reconciler *reconcile.Reconciler) *workers {
+	turns := max(min(runtime.GOMAXPROCS(0), env.options.WorkflowWorkers)/2, 1)
+	return &workers{
+		environment: env, queue: workQueue, heavy: queue.NewHeavy(turns, workQueue.Add), namespaces: open, reconciler: reconciler,
+		retryLogs: rate.NewLimiter(1, 20), resyncChanged: make(chan struct{}, 1),
+	}
+}
+
+// work runs passes until the queue is shut down.
+func (w *workers) work(ctx context.Context) {
+	for {
+		key, closed := w.queue.Get()
+		if closed {
+			return
+		}
+		if ctx.Err() == nil {
+			w.workOn(ctx, key)
+		}
+		w.queue.Done(key)
+	}
+}
+
+// workOn is the one way out of a pass: it turns the outcome into the next requeue.
+func (w *workers) workOn(ctx context.Context, key cache.ObjectName) {
+	defer func(start time.Time) { w.metrics.PassTook(time.Since(start)) }(time.Now())
+	hasTurn := w.heavy.HasTurn(key)
+	result, err := w.pass(ctx, key, hasTurn)
+	w.heavy.Done(key, hasTurn, result.Yielded)
+	if !result.RequeueAt.IsZero() {
+		w.queue.AddAfter(key, time.Until(result.RequeueAt))
+	}
+	if err == nil || ctx.Err() != nil {
+		w.queue.Forget(key)
+		return
+	}
+	level := logrus.WarnLevel
+	if errors.Is(err, reconcile.ErrConflict) || errors.Is(err, pods.ErrInTheWay) || errors.Is(err, errLeaseStale) || !w.retryLogs.Allow() {
+		level = logrus.DebugLevel
+	}
+	w.options.Log.WithFields(logrus.Fields{"namespace": key.Namespace, "workflow": key.Name}).WithError(err).Log(level, "Trying again")
+	w.queue.AddRateLimited(key)
+}
+
+func (w *workers) pass(ctx context.Context, key cache.ObjectName, hasTurn bool) (reconcile.Result, error) {
+	if !w.lease.Valid() {
+		return reconcile.Result{}, errLeaseStale
+	}
+	if !w.namespaces.allows(key) {
+		return reconcile.Result{}, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, passTimeout)
+	defer cancel()
+	if hasTurn {
+		return w.reconciler.Reconcile(ctx, key, heavyWork)
+	}
+	return w.reconciler.Reconcile(ctx, key, lightWork)
+}
+
+// enqueueNew gives the workflows that came while nobody led their places, before the ledger grants anything.
+// Otherwise the free slots would go to whichever a worker reached first.
+func (w *workers) enqueueNew(ctx context.Context, records []*store.Record) {
+	for _, record := range records {
+		if record.Phase == "" && ctx.Err() == nil {
+			w.reconciler.Enqueue(ctx, record, lightWork)
+		}
+	}
+}
+
+// resume queues what was restored. The ledger wakes a waiter that can run, so waiters are only swept.
+func (w *workers) resume(ctx context.Context, r restored, goroutines *sync.WaitGroup) {
+	for _, key := range r.leftovers {
+		w.queue.Add(key)
+	}
+	var waiters []cache.ObjectName
+	for _, record := range r.workflows {
+		if record.Waits() {
+			waiters = append(waiters, record.Key())
+		} else {
+			w.queue.Add(record.Key())
+		}
+	}
+	goroutines.Go(func() { w.sweep(ctx, waiters) })
+}
+
+// resync looks at every unfinished workflow now and then. Events only make the controller fast; this would
+// reach the same state without them.
+func (w *workers) resync(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-w.resyncChanged:
+		case <-time.After(wait.Jitter(w.configs.Current().Sluice.ResyncPeriod.Duration, resyncJitter)):
+			w.sweep(ctx, w.namespaces.unfinished())
+		}
+	}
+}
+
+// sweep queues workflows one at a time, behind all other work.
+func (w *workers) sweep(ctx context.Context, keys []cache.ObjectName) {
+	for _, key := range keys {
+		if w.queue.Yield(ctx, time.Now().Add(sweepPatience)); ctx.Err() != nil {
+			return
+		}
+		w.queue.Add(key)
+	}
+}
