@@ -38,7 +38,7 @@ func main() {
 	flag.StringVar(&o.images, "images", "dist", "the `folder` that make image wrote")
 	flag.StringVar(&o.version, "version", "dev", "the images' tag")
 	flag.StringVar(&o.logs, "logs", "out/node", "the `folder` for the logs of the guest and the control plane")
-	flag.IntVar(&o.cpus, "cpus", 2, "the guest's processors")
+	flag.IntVar(&o.cpus, "cpus", 1, "the guest's processors")
 	flag.Parse()
 	if flag.NArg() == 0 {
 		log.Fatal("usage: node [flags] COMMAND [ARG...]")

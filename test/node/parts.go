@@ -25,6 +25,10 @@ const (
 	guestMemory = "3G"
 	bootTimeout = 15 * time.Minute
 
+	// forEmulation are the kernel's options that save QEMU work. Above all, it translates a library again for each
+	// address at which it is loaded.
+	forEmulation = "norandmaps mitigations=off init_on_alloc=0 audit=0 apparmor=0 nowatchdog no_timer_check tsc=reliable"
+
 	// The guest has no kube-proxy. Instead QEMU shows it this machine's loopback at the address of the Service named
 	// kubernetes, so the API server must use that Service's port. The way back is the forwarded port of the kubelet,
 	// whose node is therefore named localhost. guest/init and guest/cni/ have the guest's side.
@@ -73,8 +77,7 @@ func (p *parts) startGuest(cache cache, disk string, cpus int) error {
 		"-drive", "if=none,id=root,format=raw,cache=unsafe,file="+disk, "-device", "nvme,drive=root,serial=root",
 		"-nic", guestNetwork,
 		"-kernel", cache.kernel(),
-		"-append", "console=ttyS0 quiet panic=-1 mitigations=off no_timer_check tsc=reliable root=/dev/nvme0n1 rootwait rw "+
-			"init=/bin/busybox -- sh /node/init",
+		"-append", "console=ttyS0 quiet panic=-1 root=/dev/nvme0n1 rootwait rw "+forEmulation+" init=/bin/busybox -- sh /node/init",
 	)
 }
 
