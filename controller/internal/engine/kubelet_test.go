@@ -29,6 +29,8 @@ type startedPod struct {
 	times int
 }
 
+func (p startedPod) args() []string { return cmp.Or(p.Template.MainContainer(), &corev1.Container{}).Args }
+
 // kubelet implements [reconcile.Pods]. A pod changes only when a scenario says so.
 type kubelet struct{ *world }
 
@@ -91,7 +93,7 @@ func (w *world) drain() {
 func (r *run) end(id string, overrides map[string]string) {
 	pod, request := r.pods[id], r.started[id]
 	require.NotNil(r.t, pod.Pod.Pod, "node %s has no pod", id)
-	outcome := pairs(request.Template.MainContainer().Args)
+	outcome := pairs(request.args())
 	maps.Copy(outcome, overrides)
 	if r.stopping[id] {
 		outcome["exit"] = "143"

@@ -44,7 +44,7 @@ func (r *run) showNode(out *strings.Builder, node *v1alpha1.NodeStatus, details 
 		if pod = "pod"; started.times > 1 {
 			pod += fmt.Sprintf("×%d", started.times)
 		}
-		if args := started.Template.MainContainer().Args; len(args) > 0 {
+		if args := started.args(); len(args) > 0 {
 			pod += fmt.Sprintf("%q", args)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"sluice.dev/sluice/controller/internal/engine/pass"
 	"sluice.dev/sluice/controller/internal/engine/scope"
 	"sluice.dev/sluice/internal/lock"
+	"sluice.dev/sluice/internal/step"
 )
 
 // maxStarts keeps one wide fan-out from going blind to its own pods, and to a stop.
@@ -22,14 +23,14 @@ var (
 	podDeadline = nodes.Cause{Reason: v1alpha1.NodeReasonDeadlineExceeded, Message: "Pod was active on the node longer than the specified deadline"}
 )
 
-// pods runs container and script templates.
+// pods runs the templates that have a pod of their own.
 type pods struct {
 	*pass.State
 
 	resolver *scope.Resolver
 }
 
-func (*pods) Runs(tmpl *v1alpha1.Template) bool { return tmpl.MainContainer() != nil }
+func (*pods) Runs(tmpl *v1alpha1.Template) bool { return step.HasPod(tmpl) }
 
 func (*pods) Type() v1alpha1.NodeType { return v1alpha1.NodeTypePod }
 

@@ -85,7 +85,8 @@ func podFields(spec *v1alpha1.WorkflowSpec, tmpl *v1alpha1.Template, s scope.Sco
 
 func mounts(tmpl *v1alpha1.Template, volume string) bool {
 	named := func(mount corev1.VolumeMount) bool { return mount.Name == volume }
-	return slices.ContainsFunc(tmpl.MainContainer().VolumeMounts, named) ||
+	main := tmpl.MainContainer()
+	return main != nil && slices.ContainsFunc(main.VolumeMounts, named) ||
 		slices.ContainsFunc(tmpl.InitContainers, func(c v1alpha1.UserContainer) bool {
 			return slices.ContainsFunc(c.VolumeMounts, named)
 		})
