@@ -28,7 +28,7 @@ func newReconciler(env environment, w *watches, podManager *pods.Manager, keeper
 		Lookup:            func(ctx context.Context, record *store.Record) reconcile.Lookup { return w.sources.For(ctx, record) },
 		Settings:          func(namespace string) reconcile.Settings { return settingsOf(env, w.defaults, namespace) },
 		ResolveEntrypoint: entrypoints.Resolve, Complete: completer.Reconcile,
-		Now: time.Now, FlushDelay: flushDelay, MaxWorkflowBytes: env.options.MaxWorkflowBytes, Log: env.options.Log,
+		Now: time.Now, FlushDelay: flushDelay, MaxWorkflowBytes: env.options.MaxWorkflowBytes, ResidentBytes: residentBytes(), Log: env.options.Log,
 	})
 }
 

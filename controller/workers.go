@@ -3,7 +3,9 @@ package controller
 import (
 	"context"
 	"errors"
+	"math"
 	"runtime"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -21,13 +23,27 @@ import (
 const (
 	// passTimeout frees a worker whose request gets no answer.
 	passTimeout = time.Minute
-	// Any pass may do lightWork. A workflow that needs more waits for a turn, in which it may do heavyWork.
-	lightWork = 1 << 20
-	heavyWork = 16 << 20
+	// residentBytesPerTurn is how much of large workflows stays decoded, at least and for each heavy turn.
+	residentBytesPerTurn = 96 << 20
 	// sweepPatience is how long each swept workflow lets other work go first.
 	sweepPatience = 10 * time.Millisecond
 	resyncJitter  = 0.2
 )
+
+// Any pass may be light. A workflow that needs more waits for a turn.
+var (
+	lightPass = reconcile.Budget{Work: 1 << 20, Light: true}
+	heavyPass = reconcile.Budget{Work: 16 << 20}
+)
+
+// residentBytes follows GOMEMLIMIT, if that is set. Decoding, garbage and the caches take the rest.
+func residentBytes() int {
+	const share = 5
+	if limit := debug.SetMemoryLimit(-1); limit < math.MaxInt64 {
+		return max(int(limit/share), residentBytesPerTurn)
+	}
+	return residentBytesPerTurn
+}
 
 // workers take names from the queue, give each a pass, and put it back when it needs another.
 type workers struct {
@@ -44,7 +60,7 @@ type workers struct {
 }
 
 func newWorkers(env environment, workQueue *queue.Queue, open *namespaces, reconciler *reconcile.Reconciler) *workers {
-	turns := max(min(runtime.GOMAXPROCS(0), env.options.WorkflowWorkers)/2, 1)
+	turns := max(min(runtime.GOMAXPROCS(0)/2, env.options.WorkflowWorkers/2, residentBytes()/residentBytesPerTurn), 1)
 	return &workers{
 		environment: env, queue: workQueue, heavy: queue.NewHeavy(turns, workQueue.Add), namespaces: open, reconciler: reconciler,
 		retryLogs: rate.NewLimiter(1, 20), resyncChanged: make(chan struct{}, 1),
@@ -70,7 +86,12 @@ func (w *workers) workOn(ctx context.Context, key cache.ObjectName) {
 	defer func(start time.Time) { w.metrics.PassTook(time.Since(start)) }(time.Now())
 	hasTurn := w.heavy.HasTurn(key)
 	result, err := w.pass(ctx, key, hasTurn)
-	w.heavy.Done(key, hasTurn, result.Yielded)
+	switch {
+	case result.Yielded && result.Ending && !hasTurn:
+		w.heavy.Rush(key)
+	case result.Yielded || hasTurn:
+		w.heavy.Done(key, hasTurn, result.Yielded)
+	}
 	if !result.RequeueAt.IsZero() {
 		w.queue.AddAfter(key, time.Until(result.RequeueAt))
 	}
@@ -96,9 +117,9 @@ func (w *workers) pass(ctx context.Context, key cache.ObjectName, hasTurn bool) 
 	ctx, cancel := context.WithTimeout(ctx, passTimeout)
 	defer cancel()
 	if hasTurn {
-		return w.reconciler.Reconcile(ctx, key, heavyWork)
+		return w.reconciler.Reconcile(ctx, key, heavyPass)
 	}
-	return w.reconciler.Reconcile(ctx, key, lightWork)
+	return w.reconciler.Reconcile(ctx, key, lightPass)
 }
 
 // enqueueNew gives the workflows that came while nobody led their places, before the ledger grants anything.
@@ -106,7 +127,7 @@ func (w *workers) pass(ctx context.Context, key cache.ObjectName, hasTurn bool) 
 func (w *workers) enqueueNew(ctx context.Context, records []*store.Record) {
 	for _, record := range records {
 		if record.Phase == "" && ctx.Err() == nil {
-			w.reconciler.Enqueue(ctx, record, lightWork)
+			w.reconciler.Enqueue(ctx, record, lightPass)
 		}
 	}
 }

@@ -3,10 +3,14 @@ package compressednodes
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/base64"
+	"encoding/binary"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/andybalholm/brotli"
 	"github.com/klauspost/compress/gzip"
@@ -20,12 +24,28 @@ import (
 // which has reached that can still store its end.
 const MaxBytes = limits.NodeBytes + limits.NodeBytes/4
 
+const maxNodes = 2 * limits.Nodes
+
 var (
 	gzipMagic = []byte{0x1f, 0x8b}
 	zstdMagic = []byte{0x28, 0xb5, 0x2f, 0xfd}
 )
 
-// Expand reads status.compressedNodes in any of Argo's three algorithms.
+// Size returns the most that compressed nodes expand to. A gzip stream states that, and is held to it.
+func Size(encoded string) int {
+	const gzipStart, tail = "H4s", 12 // In base64, of which the tail has the last four bytes whatever the padding.
+	if encoded == "" {
+		return 0
+	}
+	if strings.HasPrefix(encoded, gzipStart) && len(encoded) >= tail {
+		if end, err := base64.StdEncoding.DecodeString(encoded[len(encoded)-tail:]); err == nil && len(end) >= 4 {
+			return int(min(binary.LittleEndian.Uint32(end[len(end)-4:]), MaxBytes))
+		}
+	}
+	return MaxBytes
+}
+
+// Expand reads status.compressedNodes in any of Argo's three algorithms. It holds the text of one node at a time.
 func Expand(encoded string) (v1alpha1.Nodes, error) {
 	packed, err := base64.StdEncoding.DecodeString(encoded)
 	if err != nil {
@@ -36,16 +56,56 @@ func Expand(encoded string) (v1alpha1.Nodes, error) {
 		return nil, err
 	}
 	defer reader.Close()
-	plain, err := io.ReadAll(io.LimitReader(reader, MaxBytes+1))
-	if err != nil {
+	decoder := json.NewDecoder(&boundedReader{source: reader, limit: Size(encoded)})
+	if start, err := decoder.Token(); err != nil || start == nil {
+		return nil, err
+	} else if start != json.Delim('{') {
+		return nil, errors.New("they are not a JSON object")
+	}
+	nodes := v1alpha1.Nodes{}
+	for decoder.More() {
+		if len(nodes) == maxNodes {
+			return nil, fmt.Errorf("there are more than %d, and the limit is %d", maxNodes, limits.Nodes)
+		}
+		key, err := decoder.Token()
+		id, _ := key.(string)
+		var node *v1alpha1.NodeStatus
+		if err == nil {
+			err = decoder.Decode(&node)
+		}
+		if err != nil {
+			return nil, err
+		}
+		nodes[id] = node
+	}
+	if _, err := decoder.Token(); err != nil {
 		return nil, err
 	}
-	if len(plain) > MaxBytes {
-		return nil, fmt.Errorf("they expand to more than %d MiB", MaxBytes>>20)
+	// Reading on to the end verifies the checksum.
+	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
+		return nil, cmp.Or(err, errors.New("text follows their end"))
 	}
-	var nodes v1alpha1.Nodes
-	err = json.Unmarshal(plain, &nodes)
-	return nodes, err
+	return nodes, nil
+}
+
+// boundedReader ends JSON that is longer than its limit, or that would take far more memory than real nodes do.
+type boundedReader struct {
+	source      io.Reader
+	limit, read int
+	structure   limits.Structure
+}
+
+func (b *boundedReader) Read(text []byte) (int, error) {
+	const objectBytes, memberBytes, maxGrowth = 128, 16, 12
+	count, err := b.source.Read(text)
+	_, _ = b.structure.Write(text[:count])
+	if b.read += count; b.read > b.limit {
+		return 0, fmt.Errorf("they expand to more than %d KiB, which is their stated size or the limit", b.limit>>10)
+	}
+	if memory, most := objectBytes*b.structure.Objects+memberBytes*b.structure.Commas, min(maxGrowth*b.limit+1<<20, 3*MaxBytes); memory > most {
+		return 0, fmt.Errorf("they need %d KiB of memory or more, which is over the limit of %d KiB for their size", memory>>10, most>>10)
+	}
+	return count, err
 }
 
 func decompressor(packed []byte) (io.ReadCloser, error) {

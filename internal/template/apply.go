@@ -17,7 +17,7 @@ import (
 // IntOrString and the strings within loop items. It leaves value as it is, and the result shares with it
 // every part that has no tag. An error is a [*FieldError].
 func Apply[T any](value T, scope Scope) (T, error) {
-	e := evaluation{scope: scope}
+	e := newEvaluation(scope)
 	defer e.finish()
 	w := walker{visit: e.substitute}
 	changed, err := w.walk(reflect.ValueOf(&value).Elem())

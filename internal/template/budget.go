@@ -15,6 +15,9 @@ const (
 	// MaxWork is the most work that one call into this package may do.
 	MaxWork = 48 << 20
 
+	// freeWork is what a call may do without asking its meter.
+	freeWork = 64 << 10
+
 	maxValueWeight = 8 << 20
 	maxTextBytes   = 2 * limits.ParameterBytes
 	maxValueDepth  = 100
@@ -36,12 +39,18 @@ const (
 // is given the scope calls Spend once before it returns, also when it fails.
 type Meter interface {
 	Spend(work int)
+	// Allows is asked before a call's work passes freeWork, and from then on. False ends the call with an error.
+	Allows(work int) bool
 }
 
 // ErrTooCostly ends an evaluation that has used up its budget. It is wrapped with the limit and the figure.
 var ErrTooCostly = errors.New("too costly")
 
+var errNotAllowed = errors.New("more work than is allowed for now")
+
 type budget struct {
+	// meter may be nil.
+	meter Meter
 	spent int
 	// saved is the part of spent that a cache made unnecessary. It counts against the limit all the same,
 	// so that the outcome does not depend on what ran before.
@@ -54,6 +63,9 @@ func (b *budget) spend(work int) error { return b.spendEstimate(float64(work)) }
 func (b *budget) spendEstimate(work float64) error {
 	total := float64(b.spent) + max(work, 0)
 	if total <= MaxWork {
+		if total > freeWork && b.meter != nil && !b.meter.Allows(int(total)-b.saved) {
+			return errNotAllowed
+		}
 		b.spent = int(total)
 		return nil
 	}
@@ -63,10 +75,10 @@ func (b *budget) spendEstimate(work float64) error {
 	return fmt.Errorf("%w: it needs %.0f units of work or more, over the limit of %d", ErrTooCostly, total, MaxWork)
 }
 
-// report tells a meter, which may be nil, of the work so far.
-func (b *budget) report(meter Meter) {
-	if meter != nil {
-		meter.Spend(b.spent - b.saved)
+// finish tells the meter of the work so far.
+func (b *budget) finish() {
+	if b.meter != nil {
+		b.meter.Spend(b.spent - b.saved)
 	}
 }
 

@@ -80,7 +80,11 @@ func TestManyCheapTagsShareTheBudget(t *testing.T) {
 type meteredScope struct {
 	Map
 	reports []int
+	// allowed is the most work that a call may do, or zero for any.
+	allowed int
 }
+
+func (m *meteredScope) Allows(work int) bool { return m.allowed == 0 || work <= m.allowed }
 
 func (m *meteredScope) Spend(work int) { m.reports = append(m.reports, work) }
 
@@ -104,6 +108,18 @@ func TestMeterIsToldOfEveryCall(t *testing.T) {
 		assert.GreaterOrEqual(t, scope.reports[0], c.least, name)
 		assert.LessOrEqual(t, scope.reports[0], MaxWork, name)
 	}
+}
+
+func TestAMeterCanEndACallEarly(t *testing.T) {
+	const allowed, expression = 1 << 20, "all(1..20000, # > 0)"
+	scope := &meteredScope{allowed: allowed}
+	_, err := EvalBool(expression, scope)
+	require.ErrorContains(t, err, errNotAllowed.Error())
+	assert.LessOrEqual(t, scope.reports[0], allowed)
+
+	holds, err := EvalBool(expression, &meteredScope{})
+	require.NoError(t, err)
+	assert.True(t, holds)
 }
 
 func TestALoopParsesItsDocumentOnce(t *testing.T) {

@@ -33,7 +33,7 @@ func Variables(expression string) ([]Variable, error) {
 // Eval evaluates an expression that is written without braces. A variable that the scope lacks reads as nil.
 // If the expression then fails or gives nil, the error is an [*UnresolvedError]. The value is never nil.
 func Eval(expression string, scope Scope) (any, error) {
-	e := evaluation{scope: scope}
+	e := newEvaluation(scope)
 	defer e.finish()
 	return e.run(expression, false)
 }
@@ -76,9 +76,9 @@ type evaluation struct {
 	unresolved *UnresolvedError
 }
 
-func (e *evaluation) finish() {
-	meter, _ := e.scope.(Meter)
-	e.report(meter)
+func newEvaluation(scope Scope) evaluation {
+	meter, _ := scope.(Meter)
+	return evaluation{budget: budget{meter: meter}, scope: scope}
 }
 
 // program pays for compiling an expression once in a call, whether or not it is cached, and for one run.

@@ -85,12 +85,24 @@ func (c Chain) Names(prefix string) []string {
 
 // Spend implements [Meter], for the first member that is one.
 func (c Chain) Spend(work int) {
+	if meter := c.meter(); meter != nil {
+		meter.Spend(work)
+	}
+}
+
+// Allows implements [Meter] likewise.
+func (c Chain) Allows(work int) bool {
+	meter := c.meter()
+	return meter == nil || meter.Allows(work)
+}
+
+func (c Chain) meter() Meter {
 	for _, scope := range c {
 		if meter, ok := scope.(Meter); ok {
-			meter.Spend(work)
-			return
+			return meter
 		}
 	}
+	return nil
 }
 
 // IsVariable reports whether a name is one that must resolve. Any other tag that the scope lacks is left as

@@ -84,7 +84,7 @@ func String(text string, scope Scope) (string, error) {
 	if !HasTags(text) {
 		return text, nil
 	}
-	e := evaluation{scope: scope}
+	e := newEvaluation(scope)
 	defer e.finish()
 	return e.substitute(text)
 }

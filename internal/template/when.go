@@ -18,8 +18,8 @@ func WhenMetered(text string, meter Meter) (bool, error) {
 	if text == "" {
 		return true, nil
 	}
-	var p whenParser
-	defer p.report(meter)
+	p := whenParser{budget: budget{meter: meter}}
+	defer p.finish()
 	condition, err := p.parse(text)
 	if err != nil {
 		return false, err

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	kubejson "sigs.k8s.io/json"
 
+	"sluice.dev/sluice/internal/limits"
 	"sluice.dev/sluice/internal/suggest"
 )
 
@@ -24,6 +25,9 @@ func Decode(data []byte, into any) error { return DecodeAt("", data, into) }
 
 // DecodeAt is [Decode] for a part of an object. The problems' paths start with field, such as "spec".
 func DecodeAt(field string, data []byte, into any) error {
+	if err := limits.CheckObjects(data); err != nil {
+		return Problems{{Field: field, Cause: err.Error()}}
+	}
 	unknown, err := kubejson.UnmarshalStrict(data, into, kubejson.DisallowUnknownFields)
 	if err == nil && len(unknown) == 0 {
 		return nil

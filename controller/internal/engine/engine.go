@@ -65,6 +65,12 @@ func Advance(snapshot pass.Snapshot, memory *Memory) pass.Plan {
 		advance(w, memory, damage)
 		if state.Nodes.Excess == known {
 			w.summarize()
+		}
+		switch {
+		case state.Work.Overrun():
+			memory.derived = derived{}
+			return pass.Plan{Overrun: true, Work: state.Work.Spent()}
+		case state.Nodes.Excess == known:
 			return conclude(state)
 		}
 		// It ran into a limit. What it added on the way is dropped, and it is walked again, halted.

@@ -103,7 +103,7 @@ func (w *world) startController() {
 			return reconcile.Settings{Engine: engine, Pod: podspec.Settings{ExecutorImage: "executor"}}
 		},
 		ResolveEntrypoint: func(context.Context, *corev1.Pod) error { return nil }, Complete: w.complete,
-		Now: func() time.Time { return w.now }, MaxWorkflowBytes: 1 << 20, Log: log,
+		Now: func() time.Time { return w.now }, MaxWorkflowBytes: 1 << 20, ResidentBytes: 96 << 20, Log: log,
 	})
 }
 
@@ -159,7 +159,7 @@ func (r *run) reconcile() reconcile.Result {
 	if r.restarts && r.workLimit == 0 {
 		r.touch()
 	}
-	result, err := r.reconciler.Reconcile(r.t.Context(), r.key, r.workLimit)
+	result, err := r.reconciler.Reconcile(r.t.Context(), r.key, reconcile.Budget{Work: r.workLimit})
 	require.NoError(r.t, err)
 	r.requeueAt = result.RequeueAt
 	r.moved = r.moved || result.Yielded || r.due()

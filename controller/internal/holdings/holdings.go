@@ -56,7 +56,7 @@ func read(record *store.Record) (state lockstatus.State, err error) {
 			err = fmt.Errorf("reading its locks: %v", cause)
 		}
 	}()
-	return lockstatus.Read(record.Decode().Workflow), nil
+	return lockstatus.Read(record.DecodeLocks()), nil
 }
 
 func heldByPods(tracked []pods.Tracked) []lockstatus.State {

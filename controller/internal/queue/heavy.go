@@ -16,6 +16,8 @@ type Heavy struct {
 	mu      sync.Mutex
 	running []cache.ObjectName
 	waiting []cache.ObjectName
+	// rushed go before waiting, and have one more turn to themselves.
+	rushed []cache.ObjectName
 }
 
 // NewHeavy returns a scheduler that lets so many go on at a time, by passing them to add.
@@ -30,20 +32,39 @@ func (h *Heavy) HasTurn(key cache.ObjectName) bool {
 
 // Done ends a pass. HadTurn is what HasTurn said before it, and yielded whether it needs another.
 func (h *Heavy) Done(key cache.ObjectName, hadTurn, yielded bool) {
-	if !hadTurn && !yielded {
-		return
-	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if hadTurn {
-		h.running = slices.DeleteFunc(h.running, func(other cache.ObjectName) bool { return other == key })
+		h.running = without(h.running, key)
 	}
-	if yielded && !slices.Contains(h.running, key) && !slices.Contains(h.waiting, key) {
+	if yielded && !slices.Contains(h.running, key) && !slices.Contains(h.rushed, key) && !slices.Contains(h.waiting, key) {
 		h.waiting = append(h.waiting, key)
 	}
-	for len(h.running) < h.turns && len(h.waiting) > 0 {
-		h.running = append(h.running, h.waiting[0])
-		h.add(h.waiting[0])
-		h.waiting = h.waiting[1:]
+	h.handOut()
+}
+
+// Rush gives a workflow that was told to end the next turn, without waiting for a long pass of another.
+func (h *Heavy) Rush(key cache.ObjectName) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if !slices.Contains(h.running, key) && !slices.Contains(h.rushed, key) {
+		h.waiting, h.rushed = without(h.waiting, key), append(h.rushed, key)
 	}
+	h.handOut()
+}
+
+func (h *Heavy) handOut() {
+	h.start(&h.rushed, h.turns+1)
+	h.start(&h.waiting, h.turns)
+}
+
+func (h *Heavy) start(from *[]cache.ObjectName, turns int) {
+	for ; len(h.running) < turns && len(*from) > 0; *from = (*from)[1:] {
+		h.running = append(h.running, (*from)[0])
+		h.add((*from)[0])
+	}
+}
+
+func without(keys []cache.ObjectName, key cache.ObjectName) []cache.ObjectName {
+	return slices.DeleteFunc(keys, func(other cache.ObjectName) bool { return other == key })
 }

@@ -29,8 +29,9 @@ type decider struct {
 }
 
 // decide returns nil if the outcome hangs on something that is still being read; the workflow is woken when it has
-// been. An error is that of a read which should be tried again, and may come with a plan.
-func (d decider) decide(s *subject, wf *v1alpha1.Workflow, workLimit int) (*pass.Plan, error) {
+// been. It does too if the pass is too light for the work. An error is that of a read which should be tried again,
+// and may come with a plan.
+func (d decider) decide(s *subject, wf *v1alpha1.Workflow) (*pass.Plan, error) {
 	if cause := s.settings.DefaultsUnknown; cause != nil && wf.Status.Phase == "" {
 		d.reporter.HeldUp(s.record, cause)
 		return nil, nil
@@ -38,7 +39,7 @@ func (d decider) decide(s *subject, wf *v1alpha1.Workflow, workLimit int) (*pass
 	lookup, now := d.lookup(s.ctx, s.record), d.now()
 	plan := d.agree(s, pass.Snapshot{
 		Workflow: wf, MalformedSpec: s.document.MalformedSpec, MalformedStatus: s.document.MalformedStatus, EarlierSpec: s.earlierSpec,
-		Now: now, Settings: s.settings.Engine, WorkLimit: workLimit, Sweep: s.sweep,
+		Now: now, Settings: s.settings.Engine, WorkLimit: s.budget.Work, WorkCeiling: s.budget.ceiling(), Sweep: s.sweep,
 		Pods: s.podsOf(wf), Results: lookup.Results(), Refusals: s.attempts.Refusals(), Retries: s.attempts.Retries(now),
 		Sources: lookup, Baseline: lookup.Baseline(),
 	})
@@ -53,6 +54,10 @@ func (d decider) agree(s *subject, snapshot pass.Snapshot) *pass.Plan {
 		}
 		snapshot.Locks = d.locks.Standings(snapshot.Workflow.UID)
 		plan := engine.Advance(snapshot, &s.memory)
+		if plan.Overrun {
+			s.result.Yielded, s.sweep = true, pass.Sweep{}
+			return nil
+		}
 		answer := d.locks.Propose(lockstatus.Identity(plan.Workflow), plan.Demand)
 		if answer.Changed && !plan.Workflow.Status.Phase.Completed() {
 			continue

@@ -14,7 +14,7 @@ import (
 // Reconciler makes passes. It is safe for concurrent use, with one pass over a name at a time.
 type Reconciler struct {
 	options Options
-	states  states
+	states  *states
 	decider decider
 	writer  writer
 	actor   actor
@@ -24,7 +24,7 @@ type Reconciler struct {
 func New(o Options) *Reconciler {
 	return &Reconciler{
 		options: o,
-		states:  states{byName: map[cache.ObjectName]*state{}},
+		states:  newStates(o.ResidentBytes, o.Now),
 		decider: decider{locks: o.Locks, lookup: o.Lookup, reporter: o.Reporter, now: o.Now, log: o.Log},
 		writer: writer{
 			workflows: o.Workflows, locks: o.Locks, prerequisites: o.Prerequisites, reporter: o.Reporter,
@@ -37,18 +37,21 @@ func New(o Options) *Reconciler {
 	}
 }
 
-// Reconcile makes one pass over the workflows of a name. The engine may do workLimit units of [pass.Work] in it.
-func (r *Reconciler) Reconcile(ctx context.Context, key cache.ObjectName, workLimit int) (Result, error) {
-	s := &subject{state: r.states.take(key), ctx: ctx, key: key, settings: r.options.Settings(key.Namespace)}
-	err := r.guarded(s, func() error { return r.pass(s, workLimit) })
+// Reconcile makes one pass over the workflows of a name.
+func (r *Reconciler) Reconcile(ctx context.Context, key cache.ObjectName, budget Budget) (Result, error) {
+	s := &subject{state: r.states.take(key), ctx: ctx, key: key, settings: r.options.Settings(key.Namespace), budget: budget}
+	err := r.guarded(s, func() error { return r.pass(s) })
 	// The state is kept only while it is of use, so that a waiter costs no more than its record.
-	if err != nil || s.record.Active() && (!s.record.Waits() || !s.flushAt.IsZero() || s.earlierSpec != nil) {
+	if err != nil || s.record.Active() && (!s.record.Waits() || !s.flushAt.IsZero() || s.earlierSpec != nil || s.result.Yielded) {
 		r.states.keep(key, s.state)
+	} else {
+		r.states.forget(key)
 	}
+	s.result.Ending = s.record.Active() && s.record.ShuttingDown
 	return s.result, err
 }
 
-func (r *Reconciler) pass(s *subject, workLimit int) (err error) {
+func (r *Reconciler) pass(s *subject) (err error) {
 	if err := r.writer.confirm(s); err != nil {
 		return err
 	}
@@ -59,7 +62,7 @@ func (r *Reconciler) pass(s *subject, workLimit int) (err error) {
 	if err := r.complete(s); err != nil || !s.record.Active() {
 		return err
 	}
-	if err := r.advance(s, workLimit); err != nil || s.record.Active() {
+	if err := r.advance(s); err != nil || s.record.Active() {
 		return err
 	}
 	return r.complete(s)
@@ -69,13 +72,22 @@ func (r *Reconciler) complete(s *subject) error {
 	return r.options.Complete(s.ctx, s.key, s.record, s.pods)
 }
 
-func (r *Reconciler) advance(s *subject, workLimit int) error {
+func (r *Reconciler) advance(s *subject) error {
 	if start := s.record.CreationTimestamp.Add(s.settings.InitialDelay); s.settings.InitialDelay > 0 && s.record.Phase == "" && r.options.Now().Before(start) {
 		s.result.requeueBy(start)
 		return nil
 	}
+	if s.record.DecodeSize(s.document) > largeBytes {
+		if s.budget.Light {
+			s.result.Yielded = true
+			return nil
+		}
+		if err := r.states.makeRoom(s.key, s.record.Size()); err != nil {
+			return err
+		}
+	}
 	wf := s.load(r.options.Workflows)
-	plan, lookupErr := r.decider.decide(s, wf, workLimit)
+	plan, lookupErr := r.decider.decide(s, wf)
 	if plan == nil {
 		return lookupErr
 	}
@@ -118,14 +130,14 @@ func (r *Reconciler) catch(s *subject, do func() error) (panicked bool, err erro
 
 // Enqueue gives the ledger what a new workflow asks for, and stores nothing. It lets those that came while nobody
 // led take their places before the first grant.
-func (r *Reconciler) Enqueue(ctx context.Context, record *store.Record, workLimit int) {
-	s := &subject{state: &state{}, ctx: ctx, key: record.Key(), settings: r.options.Settings(record.Namespace), record: record}
-	if s.settings.InitialDelay > 0 {
+func (r *Reconciler) Enqueue(ctx context.Context, record *store.Record, budget Budget) {
+	s := &subject{state: &state{}, ctx: ctx, key: record.Key(), settings: r.options.Settings(record.Namespace), record: record, budget: budget}
+	if s.settings.InitialDelay > 0 || record.Size() > largeBytes {
 		return
 	}
 	// The workflow's own pass meets the same error or panic, and deals with it.
 	_, _ = r.catch(s, func() error {
-		_, err := r.decider.decide(s, s.load(r.options.Workflows), workLimit)
+		_, err := r.decider.decide(s, s.load(r.options.Workflows))
 		return err
 	})
 }

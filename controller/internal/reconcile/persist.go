@@ -125,7 +125,7 @@ func (w writer) confirm(s *subject) error {
 		return fmt.Errorf("reading the workflow after a failed write: %w", err)
 	}
 	before := s.document.Workflow
-	landed := live != nil && live.UID == before.UID && live.ResourceVersion != before.ResourceVersion && shows(live, plan.Workflow)
+	landed := live != nil && live.UID == before.UID && live.ResourceVersion != before.ResourceVersion && shows(live, s.document, plan.Workflow)
 	s.unconfirmed = nil
 	w.locks.Settle(before.UID, landed)
 	if landed {
@@ -135,11 +135,11 @@ func (w writer) confirm(s *subject) error {
 }
 
 // shows reports whether a stored version carries the status that we tried to write.
-func shows(live *store.Record, wanted *v1alpha1.Workflow) bool {
+func shows(live *store.Record, before *store.Document, wanted *v1alpha1.Workflow) bool {
 	if live.Completed || live.Phase != wanted.Status.Phase {
 		return live.Phase == wanted.Status.Phase
 	}
-	status := live.Decode().Workflow.Status
+	status := live.DecodeAfter(before).Workflow.Status
 	if !reflect.DeepEqual(status.Synchronization, wanted.Status.Synchronization) {
 		return false
 	}

@@ -95,15 +95,36 @@ type Options struct {
 	FlushDelay time.Duration
 	// MaxWorkflowBytes is the size that a stored workflow may not pass.
 	MaxWorkflowBytes int
-	Log              *logrus.Entry
+	// ResidentBytes is how much of large workflows is kept decoded, by [store.Record.Size].
+	ResidentBytes int
+	Log           *logrus.Entry
+}
+
+// Budget bounds one pass.
+type Budget struct {
+	// Work is in the units of [pass.Work]. Zero is no limit.
+	Work int
+	// Light is for the passes of which many run at once. Such a pass yields rather than decode a large workflow or
+	// finish a costly evaluation.
+	Light bool
+}
+
+func (b Budget) ceiling() int {
+	const leeway = 3
+	if b.Light {
+		return leeway * b.Work
+	}
+	return 0
 }
 
 // Result says when a workflow needs its next pass, beside those that events cause.
 type Result struct {
 	// RequeueAt is zero if time alone changes nothing.
 	RequeueAt time.Time
-	// Yielded means that the pass reached its work limit, and left the rest to another.
+	// Yielded means that the pass used up its budget, and left the rest to another.
 	Yielded bool
+	// Ending means that the workflow has been told to stop or terminate.
+	Ending bool
 }
 
 func (r *Result) requeueBy(at time.Time) {

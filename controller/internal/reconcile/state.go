@@ -3,7 +3,6 @@ package reconcile
 import (
 	"cmp"
 	"context"
-	"sync"
 	"time"
 
 	"github.com/sirupsen/logrus"
@@ -35,29 +34,6 @@ type state struct {
 	flushAt time.Time
 }
 
-// states holds each workflow's state between passes. The queue ensures that one worker has it at a time.
-type states struct {
-	mu     sync.Mutex
-	byName map[cache.ObjectName]*state
-}
-
-func (s *states) take(key cache.ObjectName) *state {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	kept := s.byName[key]
-	if kept == nil {
-		return &state{}
-	}
-	delete(s.byName, key)
-	return kept
-}
-
-func (s *states) keep(key cache.ObjectName, kept *state) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.byName[key] = kept
-}
-
 // subject is the workflow that a pass is about, as the steps of the pass share it.
 type subject struct {
 	*state
@@ -65,6 +41,7 @@ type subject struct {
 	ctx      context.Context
 	key      cache.ObjectName
 	settings Settings
+	budget   Budget
 	// record is the latest version, or nil if there is no such workflow.
 	record *store.Record
 	// pods are those of the workflow and of earlier ones of its name.
@@ -87,7 +64,7 @@ func (s *subject) load(workflows Workflows) *v1alpha1.Workflow {
 		return known.Workflow
 	}
 	// A client may have changed anything, so nothing derived from the old version stands.
-	s.document, s.memory, s.sweep, s.prerequisitesExist = s.record.Decode(), engine.Memory{}, pass.Sweep{}, false
+	s.document, s.memory, s.sweep, s.prerequisitesExist = s.record.DecodeAfter(known), engine.Memory{}, pass.Sweep{}, false
 	s.earlierSpec = cmp.Or(s.earlierSpec, workflows.TakeEarlierSpec(s.record))
 	// The cache has an edit a moment before the store is told of it.
 	if s.earlierSpec == nil && known != nil && known.MalformedSpec == nil && known.SpecDiffers(s.document) {

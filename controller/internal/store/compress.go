@@ -28,18 +28,43 @@ func (e *nodeEncoder) compressed() ([]byte, error) {
 	parts := append(make([][]byte, 0, len(e.chunks)+4), gzipHeader, openingBlock)
 	checksum := crc32.ChecksumIEEE([]byte("{"))
 	for _, c := range e.chunks {
-		if c.deflated == nil {
-			var err error
-			if c.deflated, err = deflate(c.plain); err != nil {
-				return nil, err
-			}
+		if err := c.pack(); err != nil {
+			return nil, err
 		}
-		parts = append(parts, c.deflated)
-		checksum = crc32.Update(checksum, crc32.IEEETable, c.plain)
+		parts = append(parts, c.packed.deflated)
+		checksum = checksumOfZeros(checksum, c.size) ^ c.packed.checksum
 	}
 	trailer := binary.LittleEndian.AppendUint32(nil, crc32.Update(checksum, crc32.IEEETable, []byte("}")))
 	trailer = binary.LittleEndian.AppendUint32(trailer, uint32(e.plainSize()))
 	return bytes.Join(append(parts, closingBlock, trailer), nil), nil
+}
+
+// packedChunk is all that the gzip stream needs of a chunk.
+type packedChunk struct {
+	deflated []byte
+	// checksum is how the text's CRC differs from that of as many zeros. A CRC is linear, so the difference is the
+	// same whatever comes before the text.
+	checksum uint32
+}
+
+func (c *chunk) pack() error {
+	if c.packed != nil {
+		return nil
+	}
+	deflated, err := deflate(c.plain)
+	if err == nil {
+		c.packed = &packedChunk{deflated, crc32.ChecksumIEEE(c.plain) ^ checksumOfZeros(0, c.size)}
+	}
+	return err
+}
+
+var zeros [32 << 10]byte
+
+func checksumOfZeros(checksum uint32, count int) uint32 {
+	for ; count > 0; count -= len(zeros) {
+		checksum = crc32.Update(checksum, crc32.IEEETable, zeros[:min(count, len(zeros))])
+	}
+	return checksum
 }
 
 func deflate(plain []byte) ([]byte, error) {

@@ -8,11 +8,13 @@ import (
 	"fmt"
 	"maps"
 
+	"github.com/tidwall/gjson"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/internal/compressednodes"
+	"sluice.dev/sluice/internal/limits"
 	"sluice.dev/sluice/internal/validate"
 )
 
@@ -26,18 +28,48 @@ type Document struct {
 	// MalformedSpec and MalformedStatus say what could not be decoded. Workflow then holds the rest.
 	MalformedSpec, MalformedStatus error
 
-	// spec is the stored text. It is written back as it is, so that fields we cannot read are not lost.
-	spec          string
-	trackedFields bool
-	nodes         nodeEncoder
+	// record is the stored version. Its spec is written back as it is, so that fields we cannot read are not lost.
+	record *Record
+	nodes  *nodeEncoder
 }
 
 // Decode reads the record of an unfinished workflow.
-func (r *Record) Decode() *Document {
+func (r *Record) Decode() *Document { return r.DecodeAfter(nil) }
+
+// DecodeAfter is Decode, and takes compressed nodes from an earlier version, which may be nil, if they are the same.
+// So a client's patch of a large workflow costs little. Only one of the two documents may then be saved at a time.
+func (r *Record) DecodeAfter(earlier *Document) *Document {
+	d := r.decodeText()
+	status := &d.Workflow.Status
+	if r.sharesNodes(earlier) {
+		status.Nodes, status.CompressedNodes, d.nodes = earlier.Workflow.Status.Nodes, "", earlier.nodes
+		return d
+	}
+	for _, form := range nodeForms {
+		d.MalformedStatus = errors.Join(d.MalformedStatus, form.load(status))
+	}
+	maps.DeleteFunc(status.Nodes, func(_ string, node *v1alpha1.NodeStatus) bool { return node == nil })
+	return d
+}
+
+// DecodeLocks returns as much of the workflow as tells which locks it holds and waits for.
+func (r *Record) DecodeLocks() *v1alpha1.Workflow {
+	if r.compressedNodes != "" && !gjson.Get(r.status, "synchronization").IsObject() {
+		return r.decodeText().Workflow
+	}
+	return r.Decode().Workflow
+}
+
+func (r *Record) sharesNodes(earlier *Document) bool {
+	return earlier != nil && earlier.MalformedStatus == nil && r.compressedNodes != "" && r.compressedNodes == earlier.record.compressedNodes
+}
+
+// decodeText leaves the nodes in the form in which they are stored.
+func (r *Record) decodeText() *Document {
 	wf := &v1alpha1.Workflow{TypeMeta: metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.KindWorkflow}}
-	d := &Document{Workflow: wf, spec: cmp.Or(r.spec, "{}"), trackedFields: r.trackedFields}
-	d.MalformedSpec = validate.DecodeAt("spec", []byte(d.spec), &wf.Spec)
-	d.MalformedStatus = errors.Join(json.Unmarshal([]byte(r.metadata), &wf.ObjectMeta), decodeStatus(r.status, &wf.Status))
+	d := &Document{Workflow: wf, record: r, nodes: &nodeEncoder{}}
+	d.MalformedSpec = validate.DecodeAt("spec", []byte(cmp.Or(r.spec, "{}")), &wf.Spec)
+	d.MalformedStatus = errors.Join(json.Unmarshal([]byte(r.metadata), &wf.ObjectMeta), decodeStatus([]byte(r.status), &wf.Status))
 	wf.ResourceVersion, wf.Generation = r.ResourceVersion, r.Generation
 	return d
 }
@@ -47,18 +79,18 @@ func (d *Document) SpecDiffers(other *Document) bool {
 	return other.MalformedSpec != nil || !equality.Semantic.DeepEqual(&d.Workflow.Spec, &other.Workflow.Spec)
 }
 
-func decodeStatus(text string, status *v1alpha1.WorkflowStatus) (err error) {
-	if text == "" {
+func decodeStatus(text []byte, status *v1alpha1.WorkflowStatus) error {
+	if len(text) == 0 {
 		return nil
 	}
-	if err = json.Unmarshal([]byte(text), status); err != nil {
-		err = fmt.Errorf("status: %w", err)
+	err := limits.CheckObjects(text)
+	if err == nil {
+		err = json.Unmarshal(text, status)
 	}
-	for _, form := range nodeForms {
-		err = errors.Join(err, form.load(status))
+	if err != nil {
+		return fmt.Errorf("status: %w", err)
 	}
-	maps.DeleteFunc(status.Nodes, func(_ string, node *v1alpha1.NodeStatus) bool { return node == nil })
-	return err
+	return nil
 }
 
 // Version is the next state of a document.
@@ -69,10 +101,10 @@ type Version struct {
 	CompressAbove, MaxBytes int
 }
 
-// encode returns the whole object, and the text of its spec.
-func (d *Document) encode(next Version) (object []byte, spec string, err error) {
+// encode returns the whole object.
+func (d *Document) encode(next Version) ([]byte, error) {
 	metadata := next.Workflow.ObjectMeta
-	if d.trackedFields {
+	if d.record.trackedFields {
 		// This clears managedFields. The API server then stops comparing field by field on every write.
 		metadata.ManagedFields = []metav1.ManagedFieldsEntry{{}}
 	}
@@ -83,7 +115,7 @@ func (d *Document) encode(next Version) (object []byte, spec string, err error) 
 	statusText, statusErr := json.Marshal(&status)
 	spec, specErr := d.specText(next)
 	if err := errors.Join(metadataErr, statusErr, specErr, d.nodes.update(nodes)); err != nil {
-		return nil, "", err
+		return nil, err
 	}
 
 	out := bytes.NewBuffer(make([]byte, 0, len(metadataText)+len(spec)+len(statusText)+min(d.nodes.plainSize(), next.CompressAbove)+128))
@@ -94,15 +126,15 @@ func (d *Document) encode(next Version) (object []byte, spec string, err error) 
 			out.WriteByte(',')
 		}
 		if err := d.saveNodes(out, next); err != nil {
-			return nil, "", err
+			return nil, err
 		}
 	}
 	out.WriteString("}}")
 	if out.Len() > next.MaxBytes || d.nodes.plainSize() > compressednodes.MaxBytes {
-		return nil, "", fmt.Errorf("%w: with %d nodes compressed from %d KiB it takes %d KiB, and the limit is %d KiB",
+		return nil, fmt.Errorf("%w: with %d nodes compressed from %d KiB it takes %d KiB, and the limit is %d KiB",
 			ErrTooLarge, len(nodes), d.nodes.plainSize()>>10, out.Len()>>10, next.MaxBytes>>10)
 	}
-	return out.Bytes(), spec, nil
+	return out.Bytes(), nil
 }
 
 func (d *Document) specText(next Version) (string, error) {
@@ -110,12 +142,12 @@ func (d *Document) specText(next Version) (string, error) {
 		text, err := json.Marshal(&next.Workflow.Spec)
 		return string(text), err
 	}
-	return d.spec, nil
+	return cmp.Or(d.record.spec, "{}"), nil
 }
 
 func (d *Document) saveNodes(out *bytes.Buffer, next Version) error {
 	for _, form := range nodeForms {
-		if saved, err := form.save(out, &d.nodes, next); saved || err != nil {
+		if saved, err := form.save(out, d.nodes, next); saved || err != nil {
 			return err
 		}
 	}
@@ -125,7 +157,7 @@ func (d *Document) saveNodes(out *bytes.Buffer, next Version) error {
 // Save encodes the next version and passes it to put, which returns the resource version and generation that it
 // got. The document then moves on to that version.
 func (d *Document) Save(next Version, put func(object []byte) (resourceVersion string, generation int64, err error)) (*Record, error) {
-	object, spec, err := d.encode(next)
+	object, err := d.encode(next)
 	if err != nil {
 		return nil, err
 	}
@@ -133,8 +165,8 @@ func (d *Document) Save(next Version, put func(object []byte) (resourceVersion s
 	if stored.ResourceVersion, stored.Generation, err = put(object); err != nil {
 		return nil, err
 	}
-	d.Workflow, d.spec, d.trackedFields = &stored, spec, false
 	written := ParseRecord(object)
 	written.ResourceVersion, written.Generation, written.trackedFields = stored.ResourceVersion, stored.Generation, false
+	d.Workflow, d.record = &stored, written
 	return written, nil
 }

@@ -6,9 +6,11 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
+	"strings"
 	"testing"
 
 	"github.com/andybalholm/brotli"
@@ -67,7 +69,7 @@ func TestEachVersionIsEncodedWhole(t *testing.T) {
 			break
 		}
 		for _, nodes := range []v1alpha1.Nodes{manyNodes(1), first, changed, manyNodes(5 * chunkNodes), manyNodes(2)} {
-			object, _, err := d.encode(withNodes(d, nodes, compressAbove))
+			object, err := d.encode(withNodes(d, nodes, compressAbove))
 			require.NoError(t, err)
 			got, compressed := storedNodes(t, object)
 			assert.Equal(t, nodes, got)
@@ -106,7 +108,7 @@ func TestUnreadableSpecIsNamedAndKept(t *testing.T) {
 
 	next := withNodes(d, nil, 1<<20)
 	next.SpecChanged = true
-	object, _, err := d.encode(next)
+	object, err := d.encode(next)
 	require.NoError(t, err)
 	assert.JSONEq(t, spec, gjson.GetBytes(object, "spec").Raw)
 }
@@ -124,7 +126,7 @@ func TestObjectPastTheLimitIsRefused(t *testing.T) {
 	}
 	next := withNodes(d, nodes, 0)
 	next.MaxBytes = 1 << 10
-	_, _, err := d.encode(next)
+	_, err := d.encode(next)
 	require.ErrorIs(t, err, ErrTooLarge)
 }
 
@@ -145,8 +147,99 @@ func BenchmarkEncodeOneChangeIn10000Nodes(b *testing.B) {
 	id := v1alpha1.NodeID("wf", "wf[0].step(7:7)")
 	for b.Loop() {
 		nodes[id] = nodes[id].DeepCopy()
-		if _, _, err := d.encode(withNodes(d, nodes, 0)); err != nil {
+		if _, err := d.encode(withNodes(d, nodes, 0)); err != nil {
 			b.Fatal(err)
 		}
 	}
+}
+
+func largeNodes(count, bytes int) v1alpha1.Nodes {
+	nodes := manyNodes(count)
+	for id, node := range nodes {
+		node.Message = strings.Repeat("x", bytes) + id
+	}
+	return nodes
+}
+
+func TestLargeNodesAreEncodedWholeButTheirTextIsNotKept(t *testing.T) {
+	d := documentOf(`{}`, `{}`)
+	nodes := largeNodes(40, 300_000)
+	for range 3 {
+		object, err := d.encode(withNodes(d, nodes, 0))
+		require.NoError(t, err)
+		got, _ := storedNodes(t, object)
+		require.Equal(t, nodes, got)
+		assert.InDelta(t, 40*300_000, ParseRecord(object).Size(), 100_000)
+		kept := 0
+		for _, c := range d.nodes.chunks {
+			kept += len(c.plain)
+		}
+		assert.LessOrEqual(t, kept, keptTextBytes)
+
+		nodes = maps.Clone(nodes)
+		for _, c := range []*chunk{d.nodes.chunks[0], d.nodes.chunks[len(d.nodes.chunks)-1]} {
+			changed := *c.members[0].node
+			changed.Message += "!"
+			nodes[changed.ID] = &changed
+		}
+	}
+}
+
+func TestAPatchedVersionSharesItsCompressedNodes(t *testing.T) {
+	d := documentOf(`{}`, `{}`)
+	nodes := largeNodes(3, 100_000)
+	saved, err := d.Save(withNodes(d, nodes, 0), func([]byte) (string, int64, error) { return "1", 1, nil })
+	require.NoError(t, err)
+	patched := *saved
+	patched.ResourceVersion, patched.spec = "2", `{"shutdown":"Stop"}`
+
+	assert.Less(t, patched.DecodeSize(d), patched.Size()/10)
+	after := patched.DecodeAfter(d)
+	assert.Equal(t, patched.Decode().Workflow, after.Workflow)
+	for id, node := range nodes {
+		assert.Same(t, node, after.Workflow.Status.Nodes[id])
+	}
+}
+
+func TestTextThatWouldExpandWithoutBoundIsRefused(t *testing.T) {
+	compressed := func(text string, edit func([]byte)) string {
+		var packed bytes.Buffer
+		writer := gzip.NewWriter(&packed)
+		_, err := io.WriteString(writer, text)
+		require.NoError(t, errors.Join(err, writer.Close()))
+		edit(packed.Bytes())
+		return `{"compressedNodes":"` + base64.StdEncoding.EncodeToString(packed.Bytes()) + `"}`
+	}
+	asItIs, empties := func([]byte) {}, "["+strings.Repeat("{},", 200_000)+"{}]"
+	long := `{"a":{"message":"` + strings.Repeat("x", 1<<20) + `"}}`
+	for want, status := range map[string]string{
+		"200003 objects, which is over the limit of 100000": `{"storedWorkflowTemplateSpec":{"templates":` + empties + `}}`,
+		"of memory or more, which is over the limit":        compressed(`{"a":{"inputs":{"parameters":`+empties+`}}}`, asItIs),
+		"their stated size":                                 compressed(long, func(packed []byte) { packed[len(packed)-2] = 0 }),
+		"invalid checksum":                                  compressed(long, func(packed []byte) { packed[len(packed)-5]++ }),
+		"not a JSON object":                                 compressed(`[]`, asItIs),
+		"EOF":                                               compressed(`{"a":{}`, asItIs),
+	} {
+		assert.ErrorContains(t, documentOf(`{}`, status).MalformedStatus, want)
+	}
+	assert.ErrorContains(t, documentOf(`{"templates":`+empties+`}`, `{}`).MalformedSpec, "spec: it has 200002 objects")
+	assert.NoError(t, documentOf(`{"entrypoint":"\\\"`+empties+`"}`, `{}`).MalformedSpec)
+}
+
+func BenchmarkLargestWorkflow(b *testing.B) {
+	d := documentOf(`{}`, `{}`)
+	version := withNodes(d, largeNodes(300, 200_000), 0)
+	object, err := d.encode(version)
+	require.NoError(b, err)
+	b.Run("decode", func(b *testing.B) {
+		for b.Loop() {
+			require.NoError(b, ParseRecord(object).Decode().MalformedStatus)
+		}
+	})
+	b.Run("encode", func(b *testing.B) {
+		for b.Loop() {
+			_, err := documentOf(`{}`, `{}`).encode(version)
+			require.NoError(b, err)
+		}
+	})
 }

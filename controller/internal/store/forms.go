@@ -26,7 +26,7 @@ type plainForm struct{}
 func (plainForm) load(*v1alpha1.WorkflowStatus) error { return nil }
 
 func (plainForm) save(out *bytes.Buffer, nodes *nodeEncoder, next Version) (bool, error) {
-	if out.Len()+len(`"nodes":}}`)+nodes.plainSize() > next.CompressAbove {
+	if out.Len()+len(`"nodes":}}`)+nodes.plainSize() > min(next.CompressAbove, keptTextBytes) {
 		return false, nil
 	}
 	out.WriteString(`"nodes":`)

@@ -10,8 +10,14 @@ import (
 	"sluice.dev/sluice/api/v1alpha1"
 )
 
-// chunkNodes trades the work of compressing a changed chunk again against the compression ratio.
-const chunkNodes = 128
+const (
+	// chunkNodes trades the work of compressing a changed chunk again against the compression ratio.
+	chunkNodes = 128
+	// chunkBytes splits a chunk whose nodes have grown large.
+	chunkBytes = 1 << 20
+	// keptTextBytes is how much of a workflow's JSON is kept for the next version. The rest is kept only deflated.
+	keptTextBytes = 8 << 20
+)
 
 // nodeEncoder turns successive versions of a node map into JSON, at a cost that follows the change: a node is
 // encoded again only if its pointer differs, and a chunk is compressed again only if one of its nodes was.
@@ -22,9 +28,12 @@ type nodeEncoder struct {
 
 // chunk is a run of members of the JSON object. All but the first begin with a comma.
 type chunk struct {
-	members  []member
-	plain    []byte
-	deflated []byte
+	members []member
+	// size is the length of the text, or zero if a member has changed. The text itself may have been dropped.
+	size  int
+	plain []byte
+	// packed is nil until it is needed.
+	packed *packedChunk
 }
 
 type member struct {
@@ -46,16 +55,26 @@ func (e *nodeEncoder) update(nodes v1alpha1.Nodes) error {
 				return e.update(nodes)
 			}
 			if node != m.node {
-				m.node, m.text, c.plain = node, nil, nil
+				m.node, m.text, c.size = node, nil, 0
 			}
 		}
 	}
 	if len(nodes) > len(e.known) {
 		e.addNew(nodes)
 	}
-	for i, c := range e.chunks {
-		if c.plain == nil {
-			if err := c.encode(i == 0); err != nil {
+	for i, total := 0, 0; i < len(e.chunks); i++ {
+		c := e.chunks[i]
+		if c.size == 0 {
+			rest, err := c.encode(i == 0)
+			if err != nil {
+				return err
+			}
+			if len(rest) > 0 {
+				e.chunks = slices.Insert(e.chunks, i+1, &chunk{members: rest})
+			}
+		}
+		if total += c.size; total > keptTextBytes && c.plain != nil {
+			if err := c.dropText(); err != nil {
 				return err
 			}
 		}
@@ -83,18 +102,23 @@ func (e *nodeEncoder) addNew(nodes v1alpha1.Nodes) {
 			e.chunks = append(e.chunks, &chunk{})
 		}
 		last := e.chunks[len(e.chunks)-1]
-		last.members, last.plain = append(last.members, m), nil
+		last.members, last.size = append(last.members, m), 0
 	}
 }
 
-func (c *chunk) encode(first bool) error {
+// encode makes the chunk's text, and gives up the members for which it has no room.
+func (c *chunk) encode(first bool) (rest []member, err error) {
 	size := 0
 	for i := range c.members {
+		if size >= chunkBytes {
+			c.members, rest = c.members[:i:i], c.members[i:]
+			break
+		}
 		m := &c.members[i]
 		if m.text == nil {
 			text, err := json.Marshal(v1alpha1.Nodes{m.id: m.node})
 			if err != nil {
-				return fmt.Errorf("encoding node %s: %w", m.id, err)
+				return nil, fmt.Errorf("encoding node %s: %w", m.id, err)
 			}
 			text[0] = ','
 			m.text = text[:len(text)-1]
@@ -110,7 +134,18 @@ func (c *chunk) encode(first bool) error {
 	if first {
 		plain = plain[1:]
 	}
-	c.plain, c.deflated = plain, nil
+	c.plain, c.size, c.packed = plain, len(plain), nil
+	return rest, nil
+}
+
+func (c *chunk) dropText() error {
+	if err := c.pack(); err != nil {
+		return err
+	}
+	c.plain = nil
+	for i := range c.members {
+		c.members[i].text = nil
+	}
 	return nil
 }
 
@@ -118,11 +153,12 @@ func (c *chunk) encode(first bool) error {
 func (e *nodeEncoder) plainSize() int {
 	size := len("{}")
 	for _, c := range e.chunks {
-		size += len(c.plain)
+		size += c.size
 	}
 	return size
 }
 
+// writePlain is for nodes of at most keptTextBytes.
 func (e *nodeEncoder) writePlain(out *bytes.Buffer) {
 	out.WriteByte('{')
 	for _, c := range e.chunks {

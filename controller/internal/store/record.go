@@ -48,6 +48,8 @@ type Record struct {
 	PodGC      *v1alpha1.PodGC
 
 	metadata, spec, status string
+	// compressedNodes is a part of status.
+	compressedNodes string
 	// trackedFields means that the API server keeps managedFields that no applier depends on.
 	trackedFields bool
 }
@@ -108,6 +110,9 @@ func readRecord(object gjson.Result) *Record {
 	r.readStatus(spec, status)
 	if !r.Completed {
 		r.metadata, r.spec, r.status = strings.Clone(kept), strings.Clone(spec.Raw), strings.Clone(status.Raw)
+		if strings.Contains(r.status, `"compressedNodes"`) {
+			r.compressedNodes = gjson.Get(r.status, "compressedNodes").Str
+		}
 	}
 	return r
 }

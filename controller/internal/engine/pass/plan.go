@@ -54,6 +54,8 @@ type Plan struct {
 	// Yielded means that the pass reached its work limit, and another must follow. That one is given Sweep.
 	Yielded bool
 	Sweep   Sweep
+	// Overrun means that the pass reached its ceiling, and that the plan has nothing but Work.
+	Overrun bool
 	// Work is how much work the pass did.
 	Work int
 }

@@ -39,6 +39,8 @@ type Snapshot struct {
 
 	// WorkLimit is how much work the pass may do before it yields, in the units of [Work]. Zero is no limit.
 	WorkLimit int
+	// WorkCeiling is where the pass gives up in the middle of an evaluation. Zero lets each one finish.
+	WorkCeiling int
 	// Sweep is that of the last stored plan.
 	Sweep Sweep
 }

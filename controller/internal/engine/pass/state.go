@@ -33,7 +33,7 @@ type State struct {
 
 // Begin starts a pass. Damage says why the stored nodes cannot be walked, if they cannot.
 func Begin(snapshot Snapshot, cache *nodes.Cache, sweeps *Sweeps) (s *State, damage error) {
-	s = &State{Snapshot: snapshot, Next: new(*snapshot.Workflow), Work: sweeps.Begin(snapshot.Sweep, snapshot.WorkLimit)}
+	s = &State{Snapshot: snapshot, Next: new(*snapshot.Workflow), Work: sweeps.Begin(snapshot.Sweep, snapshot.WorkLimit, snapshot.WorkCeiling)}
 	s.Spec = s.Next.ExecSpec()
 	s.Nodes, damage = nodes.Open(s.Next.Name, s.Next.Status.Nodes, s.Now, cache)
 	s.Nodes.Estimates = snapshot.Baseline.Nodes

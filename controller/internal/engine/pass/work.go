@@ -18,6 +18,9 @@ type Work struct {
 	sweep        Sweep
 	yielded      bool
 	skipped      bool
+	// ceiling is the work that not even one evaluation may take the pass beyond, or zero.
+	ceiling int
+	overrun bool
 }
 
 // Sweep numbers a pass among those that together look at a workflow once. The zero value begins a new sweep.
@@ -33,6 +36,19 @@ type Turn struct{ sweep, pass int }
 // Spend counts work that was done.
 func (w *Work) Spend(units int) { w.spent += units }
 
+// Affords reports whether an evaluation may do so much work. If not, the pass is overrun: what it decides from
+// then on is void, so it does as little as it can.
+func (w *Work) Affords(units int) bool {
+	w.overrun = w.overrun || w.ceiling > 0 && w.spent+units > w.ceiling
+	return !w.overrun
+}
+
+// Overrun reports whether an evaluation was cut short.
+func (w *Work) Overrun() bool { return w.overrun }
+
+// Spent returns the work so far.
+func (w *Work) Spent() int { return w.spent }
+
 // Restart leaves out the work so far, which every pass repeats before it walks. It could otherwise use up each.
 func (w *Work) Restart() {
 	if w.limit > 0 {
@@ -42,7 +58,7 @@ func (w *Work) Restart() {
 
 // Exhausted reports whether the limit is reached. The caller leaves work undone for that, so the pass yields.
 func (w *Work) Exhausted() bool {
-	w.yielded = w.yielded || w.limit > 0 && w.spent >= w.limit
+	w.yielded = w.yielded || w.overrun || w.limit > 0 && w.spent >= w.limit
 	return w.yielded
 }
 
@@ -75,10 +91,10 @@ func (w *Work) Conclude(plan *Plan, changed bool) {
 type Sweeps struct{ last int }
 
 // Begin returns the meter of a pass that goes on with a sweep, or begins one.
-func (s *Sweeps) Begin(sweep Sweep, limit int) Work {
+func (s *Sweeps) Begin(sweep Sweep, limit, ceiling int) Work {
 	if sweep.id == 0 {
 		sweep.id = s.last + 1
 	}
 	s.last = max(s.last, sweep.id)
-	return Work{limit: limit, sweep: sweep}
+	return Work{limit: limit, ceiling: ceiling, sweep: sweep}
 }

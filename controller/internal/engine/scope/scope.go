@@ -128,6 +128,9 @@ func (e *evaluation) Spend(work int) {
 	e.State.Work.Spend(work)
 }
 
+// Allows implements [template.Meter].
+func (e *evaluation) Allows(work int) bool { return e.State.Work.Affords(work) }
+
 func (e *evaluation) checkWork() error {
 	if e.work <= limits.StepWork {
 		return nil
