@@ -61,11 +61,12 @@ type Config struct {
 
 	Sluice Sluice `json:"sluice"`
 
+	artifacts
 	unsupported
 	removed
 	server
 
-	archivesLogs bool
+	keepsLogs bool
 }
 
 // RateLimit is a token bucket.

@@ -26,9 +26,6 @@ func ParseDefaults(data map[string]string) (defaults *v1alpha1.Workflow, warning
 	r := newFindings(data)
 	parsed := decode(r, data, func() *settings { return &settings{} })
 	if !r.refused() && parsed.WorkflowDefaults != nil {
-		if archives := parsed.WorkflowDefaults.Spec.ArchiveLogs; archives != nil && *archives {
-			r.refuse(defaultsKey+".spec.archiveLogs", "not supported: there is no log archive", "")
-		}
 		checkDefaults(r, parsed.WorkflowDefaults)
 	}
 	if r.refused() {
@@ -38,23 +35,14 @@ func ParseDefaults(data map[string]string) (defaults *v1alpha1.Workflow, warning
 }
 
 // checkDefaults refuses defaults that would fail every workflow. It drops, with a warning, those that matter only
-// to workflows that are refused anyway, and reports whether they promised to archive logs.
-func checkDefaults(r *findings, defaults *v1alpha1.Workflow) (archivesLogs bool) {
+// to workflows that are refused anyway.
+func checkDefaults(r *findings, defaults *v1alpha1.Workflow) {
 	const at = defaultsKey + ".spec."
 	spec := &defaults.Spec
-	if archivesLogs = spec.ArchiveLogs != nil && *spec.ArchiveLogs; archivesLogs {
-		r.lacks(at+"archiveLogs", logsKept)
-	}
-	if spec.ArtifactRepositoryRef != nil {
-		r.lacks(at+"artifactRepositoryRef", "a workflow that uses artifacts is refused")
-	}
-	if spec.ArtifactGC != nil {
-		r.lacks(at+"artifactGC", "a workflow that uses artifacts is refused")
-	}
 	if len(spec.ExecutorPlugins) > 0 {
 		r.lacks(at+"executorPlugins", "a workflow that uses a plugin is refused")
 	}
-	spec.ArchiveLogs, spec.ArtifactRepositoryRef, spec.ArtifactGC, spec.ExecutorPlugins = nil, nil, nil, nil
+	spec.ExecutorPlugins = nil
 
 	for _, field := range otherFields(defaults.ObjectMeta, "labels", "annotations") {
 		r.lacks(defaultsKey+".metadata."+field, "only labels and annotations are passed on")
@@ -79,7 +67,6 @@ func checkDefaults(r *findings, defaults *v1alpha1.Workflow) (archivesLogs bool)
 	if !r.refused() {
 		warnOfDefaults(r, defaults)
 	}
-	return archivesLogs
 }
 
 // largeDefaults is the size from which defaults take much of the room that a workflow and its annotations have.

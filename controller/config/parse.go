@@ -30,8 +30,9 @@ func Parse(data map[string]string) (*Config, error) {
 	c.check(r)
 	c.warnUnsupported(r)
 	c.warnOfRetention(r, data)
-	if c.WorkflowDefaults != nil && checkDefaults(r, c.WorkflowDefaults) {
-		c.archivesLogs = true
+	c.readArtifacts(r)
+	if c.WorkflowDefaults != nil {
+		checkDefaults(r, c.WorkflowDefaults)
 	}
 	if r.refused() {
 		return nil, r.problems

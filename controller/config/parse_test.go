@@ -121,8 +121,6 @@ func TestServerKeysAreAcceptedQuietly(t *testing.T) {
 
 func TestWhatSluiceLacksIsWarnedByName(t *testing.T) {
 	for field, keys := range map[string]data{
-		"artifactRepository":                   {"artifactRepository": "s3: {bucket: b}"},
-		"artifactDrivers":                      {"artifactDrivers": "[{name: a, image: b}]"},
 		"persistence":                          {"persistence": "postgresql: {host: db}"},
 		"synchronization":                      {"synchronization": "controllerName: a"},
 		"kubeConfig":                           {"kubeConfig": "secretName: a"},
@@ -132,7 +130,6 @@ func TestWhatSluiceLacksIsWarnedByName(t *testing.T) {
 		"podSpecLogStrategy":                   {"podSpecLogStrategy": "failedPod: true"},
 		"executor.args":                        {"executor": "{image: a, args: [--loglevel, debug]}"},
 		"workflowDefaults.metadata.finalizers": {"workflowDefaults": "metadata: {finalizers: [a], labels: {a: b}}"},
-		"workflowDefaults.spec.artifactGC":     {"workflowDefaults": "spec: {artifactGC: {strategy: Never}}"},
 	} {
 		c := parse(t, keys)
 		assert.Equal(t, []string{field}, warnedFields(c))
@@ -149,7 +146,11 @@ func TestPromisedDataIsKept(t *testing.T) {
 	logs := parse(t, data{"workflowDefaults": "spec: {archiveLogs: true}"})
 	assert.True(t, logs.KeepsLogs())
 	assert.True(t, logs.KeepsData())
-	assert.Nil(t, logs.WorkflowDefaults.Spec.ArchiveLogs, "it would get every workflow refused")
+	assert.Equal(t, []string{"workflowDefaults.spec.archiveLogs"}, warnedFields(logs))
+
+	archived := parse(t, data{"artifactRepository": "{archiveLogs: true, gcs: {bucket: b}}"})
+	assert.False(t, archived.KeepsData())
+	assert.Empty(t, archived.Warnings)
 }
 
 func TestArgosLeniencyIsKeptWithAWarning(t *testing.T) {

@@ -55,13 +55,13 @@ metricsConfig: {enabled: true, disableLegacy: true, metricsTTL: 1m, path: /m, po
 telemetryConfig: {enabled: true}
 kubeConfig: {secretName: a}
 podSpecLogStrategy: {failedPod: true, allPods: true}
-artifactRepository: {archiveLogs: false, s3: {}, artifactory: {}, hdfs: {}, oss: {}, gcs: {}, azure: {}}
+artifactRepository: {archiveLogs: false, s3: {endpoint: e, bucket: b, keyPrefix: p}}
 persistence: {postgresql: {}, mysql: {}, connectionPool: {}, nodeStatusOffLoad: false, archive: false, archiveLabelSelector: {},
   archiveTTL: 1d, clusterName: a, skipMigration: true}
 synchronization: {controllerName: a}
 `})
 	assert.ElementsMatch(t, []string{
 		"config.metricsConfig.disableLegacy", "config.metricsConfig.temporality", "config.telemetryConfig", "config.kubeConfig",
-		"config.podSpecLogStrategy", "config.artifactRepository", "config.persistence", "config.synchronization",
+		"config.podSpecLogStrategy", "config.persistence", "config.synchronization",
 	}, warnedFields(c))
 }

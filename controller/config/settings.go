@@ -47,9 +47,9 @@ func (c *Config) CacheNamespace(controller, workflow string) string {
 // delete no finished workflow.
 func (c *Config) KeepsWorkflows() bool { return c.Persistence != nil && c.Persistence.Archive }
 
-// KeepsLogs reports whether the config promises to archive logs. Sluice must then delete no pod that ran, nor the
-// workflow that owns it.
-func (c *Config) KeepsLogs() bool { return c.archivesLogs }
+// KeepsLogs reports whether the config promises to archive logs, and names no store for them. Sluice must then
+// delete no pod that ran, nor the workflow that owns it.
+func (c *Config) KeepsLogs() bool { return c.keepsLogs }
 
 // KeepsData reports whether TTLs, retention and cron history limits must leave finished workflows alone.
 func (c *Config) KeepsData() bool { return c.KeepsWorkflows() || c.KeepsLogs() }

@@ -187,6 +187,7 @@ func (s *Store) apply(next *Config) *Config {
 	if before == nil {
 		before = Default()
 	}
+	next.inheritRepository(before)
 	next.Generation, next.Changed = before.Generation+1, changedKeys(before, next)
 	s.current.Store(next)
 	s.setProblem(nil)

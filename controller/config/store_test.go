@@ -160,3 +160,19 @@ func TestReloadShowsOnlyWholeVersions(t *testing.T) {
 		seen = next
 	}
 }
+
+func TestLastGoodRepositoryStays(t *testing.T) {
+	store, _ := newStore()
+	broken := holding(data{"artifactRepository": "s3: {bucket: b}", "parallelism": "2"})
+	store.Observe(broken)
+	assert.Equal(t, 2, store.Current().Parallelism, "Argo starts with this config")
+	_, err := store.Current().Repository()
+	require.ErrorContains(t, err, "data.artifactRepository.s3.endpoint: is required")
+
+	store.Observe(holding(data{"artifactRepository": "gcs: {bucket: good}"}))
+	store.Observe(broken)
+	repository, err := store.Current().Repository()
+	require.NoError(t, err)
+	assert.JSONEq(t, `{"gcs": {"bucket": "good"}}`, string(repository))
+	assert.Equal(t, []string{"artifactRepository.s3.endpoint"}, warnedFields(store.Current()))
+}

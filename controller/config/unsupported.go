@@ -11,13 +11,11 @@ import (
 // unsupported holds the keys of Argo's controller that Sluice lacks. Their sections are typed as far as it takes
 // to catch a misspelt promise to keep data.
 type unsupported struct {
-	ArtifactRepository      *artifactRepository `json:"artifactRepository"`
-	ArtifactDrivers         []v1alpha1.Opaque   `json:"artifactDrivers"`
-	Persistence             *persistence        `json:"persistence"`
-	Synchronization         v1alpha1.Opaque     `json:"synchronization"`
-	KubeConfig              v1alpha1.Opaque     `json:"kubeConfig"`
-	TelemetryConfig         v1alpha1.Opaque     `json:"telemetryConfig"`
-	DisableAgentPodCreation bool                `json:"disableAgentPodCreation"`
+	Persistence             *persistence    `json:"persistence"`
+	Synchronization         v1alpha1.Opaque `json:"synchronization"`
+	KubeConfig              v1alpha1.Opaque `json:"kubeConfig"`
+	TelemetryConfig         v1alpha1.Opaque `json:"telemetryConfig"`
+	DisableAgentPodCreation bool            `json:"disableAgentPodCreation"`
 	InitlessPod             struct {
 		Enabled bool `json:"enabled"`
 	} `json:"initlessPod"`
@@ -25,17 +23,6 @@ type unsupported struct {
 		FailedPod bool `json:"failedPod"`
 		AllPods   bool `json:"allPods"`
 	} `json:"podSpecLogStrategy"`
-}
-
-type artifactRepository struct {
-	ArchiveLogs bool            `json:"archiveLogs"`
-	S3          v1alpha1.Opaque `json:"s3"`
-	Artifactory v1alpha1.Opaque `json:"artifactory"`
-	HDFS        v1alpha1.Opaque `json:"hdfs"`
-	OSS         v1alpha1.Opaque `json:"oss"`
-	GCS         v1alpha1.Opaque `json:"gcs"`
-	Azure       v1alpha1.Opaque `json:"azure"`
-	Plugin      v1alpha1.Opaque `json:"plugin"`
 }
 
 type persistence struct {
@@ -52,21 +39,13 @@ type persistence struct {
 	ConnectionTimeoutSeconds v1alpha1.Opaque `json:"connectionTimeoutSeconds"`
 }
 
-const logsKept = "there is no log archive, so finished pods and workflows are not deleted while this is set"
-
 // warnUnsupported names each setting that is not honoured, and what happens instead.
 func (c *Config) warnUnsupported(r *findings) {
-	repository, database := c.ArtifactRepository, c.Persistence
-	if repository != nil && repository.ArchiveLogs {
-		c.archivesLogs = true
-		r.lacks("artifactRepository.archiveLogs", logsKept)
-	}
+	database := c.Persistence
 	for _, setting := range []struct {
 		set           bool
 		field, effect string
 	}{
-		{repository != nil, "artifactRepository", "a workflow that uses artifacts is refused"},
-		{len(c.ArtifactDrivers) > 0, "artifactDrivers", "a workflow that uses artifacts is refused"},
 		{database != nil, "persistence", "no database is used"},
 		{c.KeepsWorkflows(), "persistence.archive", "there is no archive, so finished workflows are not deleted while this is set"},
 		{database != nil && database.NodeStatusOffload, "persistence.nodeStatusOffLoad", "a workflow that is too large even when compressed fails"},

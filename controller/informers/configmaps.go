@@ -10,6 +10,7 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/artifact"
 )
 
 // ConfigMapOptions describe the ConfigMap informers. Client and Router are required.
@@ -20,6 +21,8 @@ type ConfigMapOptions struct {
 	Namespaces []string
 	// Linger keeps a followed ConfigMap's watch open after its last user, to spare the next one the wait.
 	Linger time.Duration
+	// ArtifactRepositories adds the informer of [KindArtifactRepositories].
+	ArtifactRepositories bool
 }
 
 // ConfigMaps runs one informer for each label, and follows single ConfigMaps. No watch carries any other ConfigMap.
@@ -59,6 +62,9 @@ func NewConfigMaps(options ConfigMapOptions) *ConfigMaps {
 	c.life, c.end = context.WithCancel(context.Background())
 	for _, kind := range []Kind{KindSemaphore, KindParameter, KindWorkflowDefaults} {
 		c.labelled[kind] = c.newLabelled(c.life, kind, options.Namespaces)
+	}
+	if options.ArtifactRepositories {
+		c.labelled[KindArtifactRepositories] = c.newLabelled(c.life, KindArtifactRepositories, options.Namespaces)
 	}
 	return c
 }
@@ -142,13 +148,18 @@ func (c *ConfigMaps) cacheInformer(namespace string) *configMapInformer {
 }
 
 func (c *ConfigMaps) newLabelled(ctx context.Context, kind Kind, namespaces []string) *configMapInformer {
+	labels, fields := v1alpha1.LabelConfigMapType+"="+string(kind), ""
+	if kind == KindArtifactRepositories {
+		labels, fields = "", "metadata.name="+artifact.RepositoriesConfigMap
+	}
 	var informer *configMapInformer
 	informer = New(Options[*corev1.ConfigMap]{
 		Resource:      resourceConfigMaps,
 		Name:          watchName(kind),
 		API:           c.api,
 		Namespaces:    namespaces,
-		LabelSelector: v1alpha1.LabelConfigMapType + "=" + string(kind),
+		LabelSelector: labels,
+		FieldSelector: fields,
 		Transform:     trimConfigMap,
 		Monitor:       c.options.Router.monitor,
 		OnChange: func(change Change[*corev1.ConfigMap]) {

@@ -23,6 +23,8 @@ const (
 	// KindWorkflowDefaults also has events without a name: [Unreadable] for a namespace that could never be
 	// listed, and [Absent] once all its ConfigMaps have been published after all.
 	KindWorkflowDefaults Kind = v1alpha1.ConfigMapTypeWorkflowDefaults
+	// KindArtifactRepositories is each namespace's ConfigMap artifact-repositories, whatever its labels.
+	KindArtifactRepositories Kind = "ArtifactRepositories"
 	// KindConfig is the controller's own ConfigMap.
 	KindConfig Kind = "Config"
 	// KindFollowed is a ConfigMap given to [ConfigMaps.Follow], whatever its labels.

@@ -34,6 +34,18 @@ type Artifact struct {
 	Deleted bool `json:"deleted,omitempty"`
 }
 
+// IsReference reports whether the artifact stands for another, which From or FromExpression names.
+func (a Artifact) IsReference() bool { return a.From != "" || a.FromExpression != "" }
+
+// Source returns the variable that From names, with or without braces. It may have tags of its own.
+func (a Artifact) Source() string {
+	name := strings.TrimSpace(a.From)
+	if inner, braced := strings.CutPrefix(name, "{{"); braced && strings.HasSuffix(inner, "}}") {
+		return strings.TrimSpace(strings.TrimSuffix(inner, "}}"))
+	}
+	return name
+}
+
 // Archive says how an artifact is packed. At most one field is set.
 type Archive struct {
 	Tar  *Tar      `json:"tar,omitempty"`

@@ -118,3 +118,24 @@ func TestRestrict(t *testing.T) {
 	require.ErrorContains(t, Restrict(&v1alpha1.WorkflowSpec{}, "Strict"), "workflowTemplateRef is required")
 	require.Equal(t, allowed, Restricted(loose))
 }
+
+func TestArtifactsMergeByNameAndTheirSettingsByField(t *testing.T) {
+	own := parse[v1alpha1.WorkflowSpec](t, `{artifactGC: {strategy: Never}, artifactRepositoryRef: {key: k}, arguments: {artifacts: [{name: a, raw: {data: own}}]}}`)
+	defaults := parse[v1alpha1.WorkflowSpec](t, `{artifactGC: {strategy: OnWorkflowDeletion, serviceAccountName: gc}, artifactRepositoryRef: {configMap: c},
+  arguments: {artifacts: [{name: a, s3: {key: lower}}, {name: b, s3: {key: b}}]}}`)
+	want := parse[v1alpha1.WorkflowSpec](t, `{artifactGC: {strategy: Never, serviceAccountName: gc}, artifactRepositoryRef: {configMap: c, key: k},
+  arguments: {artifacts: [{name: a, raw: {data: own}}, {name: b, s3: {key: b}}]}}`)
+	merged := Spec(own, nil, defaults)
+	require.JSONEq(t, string(encode(t, want)), string(encode(t, merged)))
+	require.Equal(t, merged, Spec(merged, nil, defaults), "a second merge changes nothing")
+}
+
+func TestRestrictionsKeepTheCollectorsPodOutOfReach(t *testing.T) {
+	const harmless = `{workflowTemplateRef: {name: t}, artifactGC: {strategy: Never}}`
+	require.NoError(t, Restrict(parse[v1alpha1.WorkflowSpec](t, harmless), "Strict"))
+	for _, field := range []string{"serviceAccountName: admin", "podMetadata: {}", "podSpecPatch: p"} {
+		own := parse[v1alpha1.WorkflowSpec](t, `{workflowTemplateRef: {name: t}, artifactGC: {strategy: Never, `+field+`}}`)
+		require.ErrorContains(t, Restrict(own, "Strict"), "spec.artifactGC")
+		require.Equal(t, parse[v1alpha1.WorkflowSpec](t, harmless), Restricted(own))
+	}
+}

@@ -33,8 +33,11 @@ func fill(dst, lower reflect.Value, mergeKey string) {
 		dst.Set(merged)
 	case dst.Kind() == reflect.Struct && !isScalar(dst.Type()):
 		for i := range dst.NumField() {
-			if !lower.Field(i).IsZero() {
-				fill(dst.Field(i), lower.Field(i), dst.Type().Field(i).Tag.Get("patchMergeKey"))
+			if lower.Field(i).IsZero() {
+				continue
+			}
+			if field := dst.Type().Field(i); !fillArtifactField(field.Name, dst.Field(i), lower.Field(i)) {
+				fill(dst.Field(i), lower.Field(i), field.Tag.Get("patchMergeKey"))
 			}
 		}
 	case dst.Kind() == reflect.Map:

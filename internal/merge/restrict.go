@@ -1,6 +1,7 @@
 package merge
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"reflect"
@@ -8,6 +9,7 @@ import (
 	"strings"
 
 	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/artifact"
 )
 
 // overridable are the fields that cannot change what a referenced template's pods run, or as whom.
@@ -33,6 +35,9 @@ func Restrict(own *v1alpha1.WorkflowSpec, mode string) error {
 			forbidden = append(forbidden, "spec."+name)
 		}
 	}
+	if _, shapesPod := harmlessGC(own.ArtifactGC); shapesPod {
+		forbidden = append(forbidden, "the serviceAccountName, podMetadata and podSpecPatch of spec.artifactGC")
+	}
 	if len(forbidden) > 0 {
 		return fmt.Errorf("%s may not be set beside workflowTemplateRef: the controller's templateReferencing is %s",
 			strings.Join(forbidden, ", "), mode)
@@ -50,5 +55,16 @@ func Restricted(own *v1alpha1.WorkflowSpec) *v1alpha1.WorkflowSpec {
 			spec.Field(i).SetZero()
 		}
 	}
+	kept.ArtifactGC, _ = harmlessGC(kept.ArtifactGC)
 	return &kept
+}
+
+// harmlessGC returns a spec's artifactGC without the fields that shape the pod which deletes, and whether it had any.
+func harmlessGC(data v1alpha1.Opaque) (harmless v1alpha1.Opaque, shapesPod bool) {
+	var gc artifact.WorkflowGC
+	_ = json.Unmarshal(data, &gc) // What cannot be read is refused by validation.
+	if gc.ServiceAccountName == "" && gc.PodMetadata == nil && gc.PodSpecPatch == "" {
+		return data, false
+	}
+	return artifact.Encode(&artifact.WorkflowGC{GC: artifact.GC{Strategy: gc.Strategy}, ForceFinalizerRemoval: gc.ForceFinalizerRemoval}), true
 }

@@ -61,11 +61,14 @@ type callee struct {
 	// required are the inputs that have no value of their own.
 	required        []string
 	inputs, outputs map[string]bool
+
+	inputArtifacts, outputArtifacts declaredArtifacts
 }
 
 func newCallee(at *path, from *source, tmpl *v1alpha1.Template) *callee {
 	t := &callee{Template: tmpl, at: at, from: from}
 	t.inputs, t.outputs = parameterNames(tmpl.Inputs.Parameters), parameterNames(tmpl.Outputs.Parameters)
+	t.inputArtifacts, t.outputArtifacts = declaredIn(tmpl.Inputs.Artifacts), declaredIn(tmpl.Outputs.Artifacts)
 	for _, p := range tmpl.Inputs.Parameters {
 		if p.Value == nil && p.Default == nil && p.ValueFrom == nil {
 			t.required = append(t.required, p.Name)

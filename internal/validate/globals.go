@@ -13,7 +13,7 @@ import (
 	"sluice.dev/sluice/internal/template"
 )
 
-const globalOutputPrefix = "workflow.outputs.parameters."
+const globalOutputPrefix = "workflow.outputs."
 
 var fixedGlobals = []string{
 	"name", "namespace", "uid", "serviceAccountName", "mainEntrypoint", "status", "duration", "scheduledTime",

@@ -58,6 +58,7 @@ func (c *checker) size(owner *path, field string, value *v1alpha1.AnyString) {
 }
 
 func (c *checker) arguments(owner *path, arguments *v1alpha1.Arguments, rule valueRule) {
+	c.artifactArguments(owner, arguments.Artifacts, rule)
 	c.parameters(owner, arguments.Parameters, func(at *path, p *v1alpha1.Parameter) {
 		if p.Value == nil && (p.ValueFrom == nil || len(p.Enum) > 0) {
 			c.unsupplied(at, fmt.Sprintf("parameter %q has no value", clip(p.Name)), "set its value", rule)
@@ -82,6 +83,7 @@ func (c *checker) arguments(owner *path, arguments *v1alpha1.Arguments, rule val
 
 // supplied checks that the arguments cover the inputs that a template requires.
 func (c *checker) supplied(at *path, t *callee, arguments *v1alpha1.Arguments, rule valueRule) {
+	c.artifactsSupplied(at, t, arguments)
 	if t == nil || len(t.required) == 0 || c.full() {
 		return
 	}
@@ -114,7 +116,7 @@ func (c *checker) outputs(t *callee) {
 		if literal(p.GlobalName) && !isParameterName(p.GlobalName) {
 			c.add(at.field("globalName"), fmt.Sprintf("%q %s", clip(p.GlobalName), parameterNameRule), "")
 		}
-		c.globals.declareOutput(p.GlobalName)
+		c.globals.declareOutput("parameters." + p.GlobalName)
 	})
 }
 

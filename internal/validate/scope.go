@@ -74,10 +74,8 @@ func (c *checker) review(at *path, s *scope) tagReview {
 func (c *checker) variable(at *path, name string, s *scope) {
 	c.globals.noteRead(name, false)
 	switch output, isOutput := strings.CutPrefix(name, globalOutputPrefix); {
-	case isOutput:
+	case isOutput && (strings.HasPrefix(output, "parameters.") || strings.HasPrefix(output, "artifacts.")):
 		c.globals.outputReads = append(c.globals.outputReads, outputRead{at, output, c.warnOnly})
-	case strings.HasPrefix(name, "workflow.outputs.artifacts."):
-		c.refuse(true, at, "", lacksArtifact, useVolumes)
 	case s.sees(name) || c.globals.has(name):
 	case c.globals.mayHave(name):
 		if !c.reviewing() {
@@ -137,9 +135,11 @@ func (s *scope) has(name string) bool {
 	root, rest, _ := strings.Cut(name, ".")
 	switch root {
 	case "inputs":
+		if input, named := strings.CutPrefix(rest, "artifacts."); named {
+			return s.template.inputArtifacts.has(strings.TrimSuffix(input, ".path"))
+		}
 		input, named := strings.CutPrefix(rest, "parameters.")
-		return named && s.template.inputs[input] || (rest == "parameters" || rest == "parameters.json") && len(s.template.inputs) > 0 ||
-			strings.HasPrefix(rest, "artifacts.") && len(s.template.Inputs.Artifacts) > 0
+		return named && s.template.inputs[input] || (rest == "parameters" || rest == "parameters.json") && len(s.template.inputs) > 0
 	case "outputs":
 		return true // A template's metrics read its own outputs, whatever they turn out to be.
 	case "pod":
@@ -182,7 +182,8 @@ func (m *member) has(field string) bool {
 	case "ip":
 		return isTrue(t.Daemon)
 	}
-	return strings.HasPrefix(field, "outputs.artifacts.") && len(t.Outputs.Artifacts) > 0
+	output, isArtifact := strings.CutPrefix(field, "outputs.artifacts.")
+	return isArtifact && (t.outputArtifacts.has(output) || output == "main-logs")
 }
 
 func (m *member) hasItemKey(key string) bool {
@@ -217,6 +218,7 @@ func (s *scope) names(typed string) []string {
 	}
 	add("pod.", "name")
 	add("inputs.parameters.", candidates(s.template.inputs)...)
+	add("inputs.artifacts.", candidates(s.template.inputArtifacts.names)...)
 	if s.member != nil && s.member.loops() {
 		s.member.hasItemKey("") // It reads the keys.
 		names = append(names, "item")
@@ -232,6 +234,7 @@ func (s *scope) names(typed string) []string {
 			add(prefix, nodeFields...)
 			add(prefix, "exitCode", "outputs.result", "outputs.parameters")
 			add(prefix+"outputs.parameters.", candidates(sibling.callee.outputs)...)
+			add(prefix+"outputs.artifacts.", candidates(sibling.callee.outputArtifacts.names)...)
 		}
 	}
 	return names

@@ -14,6 +14,7 @@ import (
 // settings checks the parts of a spec that hold whichever templates it has.
 func (f *findings) settings(at *path, spec *v1alpha1.WorkflowSpec) {
 	refuseInSpec(f, at, spec)
+	f.artifactSettings(at, spec)
 	atLeast(f, at.field("parallelism"), spec.Parallelism, 1)
 	oneOf(f, at.field("shutdown"), spec.Shutdown, v1alpha1.ShutdownStop, v1alpha1.ShutdownTerminate)
 	f.locks(at, spec.Synchronization)
@@ -53,6 +54,7 @@ func (f *findings) sharedSettings(at *path, t *v1alpha1.Template) {
 	f.retry(at.field("retryStrategy"), t.RetryStrategy)
 	f.podResources(at.field("podResources"), t.PodResources)
 	f.metrics(at.field("metrics"), t.Metrics)
+	f.archiveLocation(at.field("archiveLocation"), t.ArchiveLocation)
 	for i := range t.InitContainers {
 		f.required(at.item("initContainers", i).field("name"), t.InitContainers[i].Name)
 	}

@@ -89,6 +89,7 @@ func (c *checker) step(m *member, s scope) {
 	own := *m.WorkflowStep
 	own.Inline, own.Hooks = nil, nil
 	tags(c, m.at, &own, &s)
+	artifactSources(c, m.at.field("arguments"), m.Arguments.Artifacts, &s)
 	if len(m.Hooks) > 0 {
 		s.inHook = true
 		c.hooks(m.at, from, m.Hooks)

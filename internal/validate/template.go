@@ -34,6 +34,7 @@ func (c *checker) template(t *callee, outer *scope) {
 		}
 	})
 	c.outputs(t)
+	c.templateArtifacts(t)
 	c.memoize(t.at.field("memoize"), t.Memoize)
 
 	switch bodies := countSet(t.Container != nil, t.Script != nil, t.Steps != nil, t.DAG != nil, t.Suspend != nil, t.Resource != nil, hasUnsupportedBody(t.Template)); {
@@ -45,6 +46,7 @@ func (c *checker) template(t *callee, outer *scope) {
 		c.fieldsFitType(t)
 		c.children(t, s)
 		tags(c, t.at.field("outputs"), &t.Outputs, s)
+		artifactSources(c, t.at.field("outputs"), t.Outputs.Artifacts, s)
 		for i, output := range t.Outputs.Parameters {
 			if output.ValueFrom != nil {
 				reviewOutput(c, t.at.field("outputs").item("parameters", i).field("valueFrom"), output.ValueFrom, s)

@@ -1,17 +1,13 @@
 package validate
 
 import (
-	"encoding/json"
-
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/internal/limits"
 )
 
 const (
-	useVolumes    = "pass files through a volume, such as one from volumeClaimTemplates"
-	useContainer  = "do the same from a container or script template"
-	useLogging    = "collect logs with the cluster's own logging"
-	lacksArtifact = "artifacts are not supported"
+	useVolumes   = "pass it as an artifact, or through a volume"
+	useContainer = "do the same from a container or script template"
 )
 
 func (f *findings) refuse(set bool, owner *path, field, cause, suggestion string) {
@@ -25,13 +21,8 @@ func (f *findings) refuse(set bool, owner *path, field, cause, suggestion string
 func isTrue(flag *bool) bool { return flag != nil && *flag }
 
 func refuseInSpec(f *findings, at *path, spec *v1alpha1.WorkflowSpec) {
-	f.refuse(isTrue(spec.ArchiveLogs), at, "archiveLogs", "archiving logs is not supported", useLogging)
-	f.refuse(spec.ArtifactRepositoryRef != nil, at, "artifactRepositoryRef", lacksArtifact, useVolumes)
-	f.refuse(spec.ArtifactGC != nil, at, "artifactGC", lacksArtifact, useVolumes)
 	f.refuse(len(spec.ExecutorPlugins) > 0, at, "executorPlugins", "plugins are not supported", useContainer)
 	refuseInLocks(f, at, spec.Synchronization)
-	refuseInArguments(f, at, &spec.Arguments)
-	refuseInHooks(f, at, spec.Hooks)
 }
 
 // refuseInTemplate covers the template's steps, tasks and inline templates too.
@@ -42,10 +33,7 @@ func refuseInTemplate(f *findings, at *path, t *v1alpha1.Template) {
 	f.refuse(t.Plugin != nil, at, "plugin", "plugins are not supported", useContainer)
 	f.refuse(isTrue(t.Daemon), at, "daemon", "daemons are not supported", "run the service outside the workflow")
 	f.refuse(len(t.Sidecars) > 0, at, "sidecars", "sidecars are not supported", "start the helper from the main container")
-	f.refuse(asksForArchive(t.ArchiveLocation), at, "archiveLocation", "archiving logs and artifacts is not supported", useLogging)
 	refuseInLocks(f, at, t.Synchronization)
-	refuseInData(f, at.field("inputs"), t.Inputs.Artifacts)
-	refuseInData(f, at.field("outputs"), t.Outputs.Artifacts)
 	for i, group := range t.Steps {
 		for j := range group {
 			refuseInStep(f, at.item("steps", i).at(j), &group[j])
@@ -58,41 +46,12 @@ func refuseInTemplate(f *findings, at *path, t *v1alpha1.Template) {
 	}
 }
 
-// asksForArchive is false for a location that only turns the log archive off.
-func asksForArchive(location v1alpha1.Opaque) bool {
-	if location == nil {
-		return false
-	}
-	var fields map[string]any
-	if json.Unmarshal(location, &fields) != nil {
-		return true
-	}
-	return len(fields) > 1 || len(fields) == 1 && fields["archiveLogs"] != false
-}
-
 func refuseInStep(f *findings, at *path, step *v1alpha1.WorkflowStep) {
-	refuseInArguments(f, at, &step.Arguments)
-	refuseInHooks(f, at, step.Hooks)
 	if step.Inline != nil && f.inlineDepth < limits.Depth { // Deeper nesting is refused for itself.
 		f.inlineDepth++
 		refuseInTemplate(f, at.field("inline"), step.Inline)
 		f.inlineDepth--
 	}
-}
-
-func refuseInHooks(f *findings, owner *path, hooks v1alpha1.LifecycleHooks) {
-	for _, name := range sortedKeys(hooks) {
-		arguments := hooks[name].Arguments
-		refuseInArguments(f, owner.field("hooks").field(name), &arguments)
-	}
-}
-
-func refuseInArguments(f *findings, owner *path, arguments *v1alpha1.Arguments) {
-	refuseInData(f, owner.field("arguments"), arguments.Artifacts)
-}
-
-func refuseInData(f *findings, at *path, artifacts []v1alpha1.Opaque) {
-	f.refuse(len(artifacts) > 0, at, "artifacts", lacksArtifact, useVolumes)
 }
 
 func refuseInLocks(f *findings, owner *path, sync *v1alpha1.Synchronization) {

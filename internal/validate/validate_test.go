@@ -52,7 +52,9 @@ const helpers = `
 - {name: pod, container: {image: i}}
 - {name: takes, inputs: {parameters: [{name: text}, {name: spare, default: ""}]}, container: {image: i}}
 - {name: gives, script: {image: i}, outputs: {parameters: [{name: out, valueFrom: {path: /o}, globalName: shared}]}}
-- {name: pause, suspend: {}}`
+- {name: pause, suspend: {}}
+- {name: packs, container: {image: i}, outputs: {artifacts: [{name: file, path: /f, globalName: kept}]}}
+- {name: unpacks, container: {image: i}, inputs: {artifacts: [{name: file, path: /f}, {name: spare, path: /s, optional: true}]}}`
 
 type specCase struct {
 	Name string                `json:"name"`

@@ -113,3 +113,18 @@
     outputs: {parameters: [{name: a, valueFrom: {jqFilter: .a}}, {name: b, valueFrom: {jsonPath: "{.b}"}}]}
 - {name: a resource's action from the defaults, spec: {templateDefaults: {resource: {action: get}}}, main: {resource: {flags: [pods]}}}
 - {name: an event that the server filled in, spec: {arguments: {parameters: [{name: a, value: b, valueFrom: {event: payload.a}}]}}, main: {suspend: {}}}
+- name: artifacts
+  spec:
+    archiveLogs: true
+    artifactRepositoryRef: {key: a}
+    artifactGC: {strategy: OnWorkflowDeletion}
+    arguments: {artifacts: [{name: given, raw: {data: text}}]}
+  main:
+    inputs: {artifacts: [{name: given}]}
+    steps:
+    - [{name: a, template: packs}]
+    - - {name: b, template: unpacks, arguments: {artifacts: [{name: file, from: "{{steps.a.outputs.artifacts.file}}", subPath: x}]}}
+      - {name: c, template: unpacks, arguments: {artifacts: [{name: file, from: inputs.artifacts.given}]}}
+      - {name: d, template: unpacks, arguments: {artifacts: [{name: file, from: "{{workflow.outputs.artifacts.kept}}"}]}}
+      - {name: e, template: unpacks, arguments: {artifacts: [{name: file, s3: {key: k}}]}}
+    outputs: {artifacts: [{name: o, fromExpression: "steps.a.status == 'Succeeded' ? steps.a.outputs.artifacts.file : inputs.artifacts.given"}]}

@@ -86,7 +86,6 @@
 
 - {name: unsupported inline, main: {steps: [[{name: a, inline: {http: {}}}]]}, want: "main.steps[0][0].inline.http: "}
 - {name: unsupported default, spec: {templateDefaults: {sidecars: [{}]}}, main: {suspend: {}}, want: "spec.templateDefaults.sidecars: "}
-- {name: unsupported in a hook, spec: {hooks: {exit: {template: pod, arguments: {artifacts: [{}]}}}}, main: {suspend: {}}, want: spec.hooks.exit.arguments.artifacts}
 - name: unsupported behind two calls
   spec: {hooks: {exit: {templateRef: {name: lib, template: calls-fetch}}}}
   main: {suspend: {}}
@@ -119,3 +118,30 @@
   spec: {arguments: {parameters: [{name: a, valueFrom: {event: payload.a}}]}}
   main: {suspend: {}}
   want: "parameter \"a\" has no value (Argo's server gives it one"
+
+- {name: an artifact's unknown field, main: {container: {image: i}, outputs: {artifacts: [{name: a, path: /a, s3: {kye: k}}]}}, want: 'main.outputs.artifacts[0].s3.kye: unknown field (did you mean "key"?)'}
+- {name: an artifact without a path, main: {container: {image: i}, outputs: {artifacts: [{name: a}]}}, want: "main.outputs.artifacts[0].path: is required"}
+- {name: an artifact's name that is a path, main: {container: {image: i}, outputs: {artifacts: [{name: ../a, path: /a}]}}, want: "main.outputs.artifacts[0].name: "}
+- {name: an artifact twice, main: {container: {image: i}, outputs: {artifacts: [{name: a, path: /a}, {name: a, path: /b}]}}, want: '"a" is not unique'}
+- {name: an empty artifact, main: {container: {image: i}, outputs: {artifacts: [null]}}, want: "main.outputs.artifacts[0]: is empty"}
+- {name: git as an output, main: {container: {image: i}, outputs: {artifacts: [{name: a, path: /a, git: {repo: r}}]}}, want: "artifacts[0].git: can only be an input"}
+- {name: a decimal mode, main: {container: {image: i}, inputs: {artifacts: [{name: a, path: /a, mode: 755, raw: {data: x}}]}}, want: "artifacts[0].mode: must be between"}
+- name: two inputs at one path
+  main: {container: {image: i}, inputs: {artifacts: [{name: a, path: /a, optional: true}, {name: b, path: /a/, optional: true}]}}
+  want: "artifacts[1].path: "
+- {name: an artifact that is not passed, main: {steps: [[{name: a, template: unpacks}]]}, want: "inputs.artifacts.file was not supplied"}
+- {name: an artifact from nowhere, main: {steps: [[{name: a, template: unpacks, arguments: {artifacts: [{name: file}]}}]]}, want: "needs from, fromExpression"}
+- name: a mistyped artifact
+  main: {steps: [[{name: a, template: packs}], [{name: b, template: unpacks, arguments: {artifacts: [{name: file, from: "{{steps.a.outputs.artifacts.fiel}}"}]}}]]}
+  want: "did you mean {{steps.a.outputs.artifacts.file}}?"
+- name: an artifact from a parameter
+  main: {steps: [[{name: a, template: gives}], [{name: b, template: unpacks, arguments: {artifacts: [{name: file, from: "{{steps.a.outputs.parameters.out}}"}]}}]]}
+  want: "names no artifact"
+- name: an artifact of a task that is not waited for
+  main: {dag: {tasks: [{name: a, template: packs}, {name: b, template: unpacks, arguments: {artifacts: [{name: file, from: "{{tasks.a.outputs.artifacts.file}}"}]}}]}}
+  want: 'reads task "a" without depending on it'
+- name: a global artifact that nothing sets
+  main: {steps: [[{name: b, template: unpacks, arguments: {artifacts: [{name: file, from: "{{workflow.outputs.artifacts.shared}}"}]}}]]}
+  want: "failed to resolve {{workflow.outputs.artifacts.shared}}"
+- {name: an unknown strategy of artifactGC, spec: {artifactGC: {strategy: Always}}, main: {suspend: {}}, want: "spec.artifactGC.strategy: "}
+- {name: a mistyped repository reference, spec: {artifactRepositoryRef: {name: a}}, main: {suspend: {}}, want: "spec.artifactRepositoryRef.name: unknown field"}

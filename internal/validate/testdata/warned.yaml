@@ -53,3 +53,9 @@
 - name: a mistake in a template that is never called
   spec: {entrypoint: a, templates: [{name: a, suspend: {}}, {name: b, suspend: {duration: soon}}]}
   want: "is not a duration"
+- name: a bucket without an endpoint
+  main: {container: {image: i}, outputs: {artifacts: [{name: a, path: /a, s3: {bucket: b, key: k}}]}}
+  want: "s3.bucket: is not used"
+- name: an artifact of a loop
+  main: {steps: [[{name: a, template: packs, withItems: [1]}], [{name: b, template: unpacks, arguments: {artifacts: [{name: file, from: "{{steps.a.outputs.artifacts.file}}"}]}}]]}
+  want: "names a loop"

@@ -57,6 +57,8 @@ func TestOneFile(t *testing.T) {
 	labelled := func(label string) string {
 		return "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: c, labels: {workflows.argoproj.io/configmap-type: " + label + "}}\n"
 	}
+	const repositories = "apiVersion: v1\nkind: ConfigMap\n" +
+		"metadata: {name: artifact-repositories, annotations: {workflows.argoproj.io/default-artifact-repository: a}}\n"
 	for _, c := range []struct{ content, want string }{
 		{"", "f.yaml: error: holds no object"},
 		{"a: [", "error: invalid YAML"},
@@ -72,6 +74,10 @@ func TestOneFile(t *testing.T) {
 		{workflow + runnable + "---\n" + settings + "data: {workflowRestrictions: 'templateReferencing: Strict'}", "workflowTemplateRef is required"},
 		{settings + "data:\n  config: |\n    instanceID: a\n    paralelism: 3\n", `f.yaml:7: error: ConfigMap workflow-controller-configmap: data.config.paralelism`},
 		{settings + "data: {artifactRepository: 's3: {}'}", "warning: ConfigMap workflow-controller-configmap: data.artifactRepository"},
+		{repositories + "data: {a: 's3: {endpoint: e, bukcet: b}'}", `data.a.s3.bukcet: unknown field (did you mean "bucket"?)`},
+		{repositories + "data: {a: 'gcs: {bucket: b, keyFormat: \"{{pod.nme}}\"}'}", "did you mean {{pod.name}}?"},
+		{repositories + "data: {a: 'gcs: {bucket: b, keyFormat: fixed}'}", "steps overwrite each other's outputs"},
+		{repositories + "data: {b: 'gcs: {bucket: b}'}", `there is no key "a"`},
 		{labelled("Semaphore") + "data: {a: 3}", "data.a: expected a string, found a number (put it in quotes)"},
 		{labelled("Semaphore") + "data: {a: '-1'}", "f.yaml:4: error: ConfigMap c: data.a: "},
 		{labelled("semaphore"), `did you mean "Semaphore"?`},

@@ -16,6 +16,7 @@ import (
 	"sluice.dev/sluice/controller/config"
 	"sluice.dev/sluice/controller/informers"
 	"sluice.dev/sluice/controller/semaphore"
+	"sluice.dev/sluice/internal/artifact"
 	"sluice.dev/sluice/internal/lockspec"
 	"sluice.dev/sluice/internal/suggest"
 	"sluice.dev/sluice/internal/validate"
@@ -62,6 +63,8 @@ func (s *set) checkSettings() {
 				o.report(Warning, parsed.Warnings...)
 				configs = append(configs, parsed)
 			}
+		case o.Name == artifact.RepositoriesConfigMap || o.configMap.Annotations[artifact.DefaultRepositoryAnnotation] != "":
+			o.checkRepositories()
 		default:
 			s.checkByType(o)
 		}
@@ -104,6 +107,24 @@ func (s *set) checkByType(o *object) {
 				Suggestion: suggest.DidYouMean(configMapType, configMapTypes),
 			})
 		}
+	}
+}
+
+func (o *object) checkRepositories() {
+	o.relevant = true
+	o.refuseBinaryData()
+	data := o.configMap.Data
+	keys := slices.Sorted(maps.Keys(data))
+	for _, key := range keys {
+		if _, warnings, err := validate.Repository(dataField(key), []byte(data[key])); !o.refuse(err) {
+			o.report(Warning, warnings...)
+		}
+	}
+	if key := o.configMap.Annotations[artifact.DefaultRepositoryAnnotation]; key != "" && !slices.Contains(keys, key) {
+		o.report(Error, validate.Problem{
+			Field: "metadata.annotations[" + artifact.DefaultRepositoryAnnotation + "]",
+			Cause: fmt.Sprintf("there is no key %q", key), Suggestion: suggest.DidYouMean(key, keys),
+		})
 	}
 }
 
