@@ -8,6 +8,7 @@ import (
 
 	"sluice.dev/sluice/controller/config"
 	"sluice.dev/sluice/controller/informers"
+	"sluice.dev/sluice/controller/internal/artifactgc"
 	"sluice.dev/sluice/controller/internal/completion"
 	"sluice.dev/sluice/controller/internal/locks"
 	"sluice.dev/sluice/controller/internal/pods"
@@ -27,6 +28,7 @@ type leader struct {
 	queue      *queue.Queue
 	locks      *locks.Keeper
 	pods       *pods.Manager
+	artifacts  *artifactgc.Collector
 	watches    *watches
 	services   *services
 	namespaces *namespaces
@@ -57,9 +59,10 @@ func newLeader(env environment) *leader {
 		OnResized: env.events.LimitChanged, OnUnreadable: env.events.LimitUnreadable, OnGranted: reporter.Granted,
 		Store: locks.NewConfigMapStore(env.kube.CoreV1().ConfigMaps(env.options.Namespace), env.options.ConfigMap),
 	})
+	l.artifacts = newArtifactCollector(env, l.watches, l.queue, reporter)
 	completer := &completion.Reconciler{
 		Workflows: l.watches.workflows, Pods: l.pods, Locks: l.locks, Sources: &l.watches.sources, Collector: l.services.collector,
-		Collection: func() pods.Collection { return collectionOf(env.configs.Current()) }, Enqueue: l.queue.Add, Warn: reporter.Warn,
+		Collection: func() pods.Collection { return collectionOf(env.configs.Current()) }, Enqueue: l.queue.Add, Artifacts: l.artifacts,
 	}
 	l.namespaces = &namespaces{
 		watched: env.scope.watched(), workflows: l.watches.workflows, podWatch: l.watches.pods, pods: l.pods, locks: l.locks,
@@ -67,14 +70,15 @@ func newLeader(env environment) *leader {
 	}
 	l.workers = newWorkers(env, l.queue, l.namespaces, newReconciler(env, l.watches, l.pods, l.locks, reporter, completer))
 	h.connect(l.watches.workflows, l.watches.defaults, l.watches.sources.Baselines, l.pods, l.locks, completer, l.services.crons)
-	subscribe(l.watches.router, l.locks, l.watches.sources.Parameters, h)
+	subscribe(l.watches.router, l.locks, &l.watches.sources, h)
 	return l
 }
 
 // subscribe connects the router to everything that a ConfigMap can steer.
-func subscribe(router *informers.Router, keeper *locks.Keeper, parameters *sources.Parameters, h *handlers) {
+func subscribe(router *informers.Router, keeper *locks.Keeper, caches *sources.Sources, h *handlers) {
 	router.Subscribe("limits", keeper.ObserveLimit, informers.KindFollowed, informers.KindSemaphore)
-	router.Subscribe("parameters", parameters.Observe, informers.KindFollowed)
+	router.Subscribe("parameters", caches.Parameters.Observe, informers.KindFollowed)
+	router.Subscribe("artifact-repositories", caches.Repositories.Observe, informers.KindArtifactRepositories)
 	router.Subscribe("defaults", h.onNamespaceDefaults, informers.KindWorkflowDefaults)
 }
 
@@ -117,6 +121,7 @@ func (l *leader) serve(ctx context.Context, onWorking func()) {
 	}
 	l.goroutines.Go(func() { l.workers.resync(ctx) })
 	l.goroutines.Go(func() { l.watches.workflows.Finished.Run(ctx) })
+	l.goroutines.Go(func() { l.artifacts.Run(ctx) })
 	l.goroutines.Go(func() { l.afterFinishedAreListed(ctx) })
 	l.services.start(ctx, &l.goroutines)
 	l.working.Store(true)
@@ -172,6 +177,13 @@ func (l *leader) applyConfig(next *config.Config) {
 	}
 	if next.HasChanged("sluice") {
 		signal(l.workers.resyncChanged)
+	}
+	if next.HasChanged("artifactRepository") {
+		for record := range l.watches.workflows.Unfinished.All() {
+			if record.Waits() {
+				l.queue.Add(record.Key())
+			}
+		}
 	}
 	// Workflows that wait on a timer took it from the old value.
 	if next.HasChanged("initialDelay", "resourceRateLimit") {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"time"
@@ -16,6 +17,7 @@ import (
 
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/controller/config"
+	"sluice.dev/sluice/internal/artifact"
 )
 
 // Options are the settings that are fixed for the life of a controller. The zero value of a field is its default.
@@ -45,6 +47,11 @@ type Options struct {
 	NoRegistries bool
 	// RegistryKeychain gives the controller's own login to a registry that refuses a pod's pull secrets. Nil has none.
 	RegistryKeychain authn.Keychain
+
+	// ArtifactRepository is the JSON of the repository that serves if the config names no store. It may be nil.
+	ArtifactRepository []byte
+	// NoArtifactGC deletes no artifacts, whatever a workflow's artifactGC says.
+	NoArtifactGC bool
 
 	// PodNames is "v1" or "v2".
 	PodNames string
@@ -89,6 +96,11 @@ func (o Options) withDefaults() (Options, error) {
 	}
 	if min(o.WorkflowWorkers, o.PodCleanupWorkers, o.TTLWorkers, o.CronWorkers, o.MaxWorkflowBytes) < 0 {
 		return o, errors.New("controller.Options has a negative worker count or MaxWorkflowBytes")
+	}
+	if repository, err := artifact.Decode[artifact.Repository](o.ArtifactRepository); err != nil {
+		return o, fmt.Errorf("controller.Options.ArtifactRepository: %w", err)
+	} else if repository == nil {
+		o.ArtifactRepository = nil
 	}
 	o.Namespace = cmp.Or(o.Namespace, corev1.NamespaceDefault)
 	o.ConfigMap = cmp.Or(o.ConfigMap, config.DefaultName)

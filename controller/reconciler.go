@@ -40,6 +40,7 @@ func settingsOf(env environment, namespaceDefaults *config.NamespaceDefaults, na
 	for name, image := range current.Images {
 		images[name] = podspec.Image(image)
 	}
+	repository, repositoryProblem := defaultRepository(current, options)
 	return reconcile.Settings{
 		Engine: pass.Settings{
 			Defaults:            defaults,
@@ -48,6 +49,10 @@ func settingsOf(env environment, namespaceDefaults *config.NamespaceDefaults, na
 			MaxPodRestarts:      current.MaxPodRestarts(),
 			PodNames:            options.PodNames,
 			UnlimitedDepth:      options.UnlimitedDepth,
+			Repository:          repository,
+			RepositoryProblem:   repositoryProblem,
+			KeepsLogs:           current.KeepsLogs(),
+			NoArtifactGC:        options.NoArtifactGC,
 			TransientErrors:     options.TransientErrors,
 		},
 		Pod: podspec.Settings{
@@ -59,6 +64,7 @@ func settingsOf(env environment, namespaceDefaults *config.NamespaceDefaults, na
 			ExecutorImage:           options.ExecutorImage,
 			ExecutorImagePullPolicy: options.ExecutorImagePullPolicy,
 			Images:                  images,
+			ArtifactDrivers:         artifactDrivers(current),
 			NoRegistries:            options.NoRegistries,
 		},
 		Collection:      collectionOf(current),

@@ -41,7 +41,9 @@ type runnableWatch interface {
 func newWatches(env environment, h *handlers) *watches {
 	namespaces, selector, core, argo := env.scope.namespaces, env.scope.selector(), env.kube.CoreV1(), env.argo.RESTClient()
 	w := &watches{router: informers.NewRouter(env.monitor), defaults: config.NewNamespaceDefaults(env.options.Log, env.events.Config)}
-	w.configMaps = informers.NewConfigMaps(informers.ConfigMapOptions{Client: core, Router: w.router, Namespaces: namespaces, Linger: limitLinger})
+	w.configMaps = informers.NewConfigMaps(informers.ConfigMapOptions{
+		Client: core, Router: w.router, Namespaces: namespaces, Linger: limitLinger, ArtifactRepositories: true,
+	})
 	w.workflows = store.New(store.Options{
 		Client: argo, Namespaces: namespaces, Selector: selector, Monitor: env.monitor,
 		OnUnfinished: h.onUnfinished, OnFinished: h.onFinished, OnCronChild: h.onCronChild, OnSynced: h.onListed,
@@ -56,9 +58,10 @@ func newWatches(env environment, h *handlers) *watches {
 			v1alpha1.ResourceWorkflowTemplates, namespaces, false, env.monitor, h.onTemplateEdit),
 		ClusterTemplates: sources.NewTemplates(argo, v1alpha1.KindClusterWorkflowTemplate,
 			v1alpha1.ResourceClusterWorkflowTemplates, nil, true, env.monitor, h.onTemplateEdit),
-		Parameters: sources.NewParameters(w.configMaps, core, h.queue.Add),
-		Results:    sources.NewResults(env.argo, namespaces, selector, env.monitor, h.queue.Add),
-		Baselines:  sources.NewBaselines(env.argo, !env.options.NoEstimates),
+		Parameters:   sources.NewParameters(w.configMaps, core, h.queue.Add),
+		Repositories: sources.NewRepositories(env.options.Namespace, env.events.Config),
+		Results:      sources.NewResults(env.argo, namespaces, selector, env.monitor, h.queue.Add),
+		Baselines:    sources.NewBaselines(env.argo, !env.options.NoEstimates),
 	}
 	w.needed = []runnableWatch{w.configMaps, w.workflows.Unfinished, w.pods, w.sources.Templates, w.sources.ClusterTemplates, w.sources.Results}
 	if env.scope.clusterWide {

@@ -73,5 +73,6 @@ const (
 	ConditionSpecError       ConditionType = "SpecError"
 	ConditionMetricsError    ConditionType = "MetricsError"
 	ConditionSubmissionError ConditionType = "SubmissionError"
+	ConditionArtifactGCError ConditionType = "ArtifactGCError"
 	ConditionDeadlock        ConditionType = "Deadlock"
 )

@@ -32,7 +32,6 @@ var idleVariables = []struct {
 		"RECENTLY_STARTED_POD_DURATION", "RECENTLY_DELETED_POD_DURATION", "TASK_RESULT_TIMEOUT_DURATION",
 	}},
 	{"a pass never reads a version older than the last write", []string{"INFORMER_WRITE_BACK"}},
-	{"a workflow that uses artifacts is refused", []string{"ARGO_ARTIFACT_GC_ENABLED"}},
 	{"a cache evicts entries when it is full", []string{"CACHE_GC_PERIOD", "CACHE_GC_AFTER_NOT_HIT_DURATION"}},
 	{"nodes are always written with gzip", []string{"WORKFLOW_COMPRESSION_LEVEL", "GZIP_IMPLEMENTATION"}},
 	{"there is no database", []string{
@@ -60,6 +59,7 @@ func (s *settings) readEnvironment() {
 	c.PodNames = cmp.Or(getenv("POD_NAMES"), v1alpha1.PodNamesV2)
 	s.oneOf("POD_NAMES", c.PodNames, v1alpha1.PodNamesV1, v1alpha1.PodNamesV2)
 	c.NoPodFinalizer = !s.boolean("ARGO_POD_STATUS_CAPTURE_FINALIZER", true)
+	c.NoArtifactGC = !s.boolean("ARGO_ARTIFACT_GC_ENABLED", true)
 	c.UnlimitedDepth = s.boolean("DISABLE_MAX_RECURSION", false)
 	c.NoEstimates = s.boolean("SKIP_WORKFLOW_DURATION_ESTIMATION", false)
 	c.StallAge = s.duration("HEALTHZ_AGE", 5*time.Minute)

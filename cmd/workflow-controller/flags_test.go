@@ -74,7 +74,7 @@ func TestIdleSettingIsWarnedByName(t *testing.T) {
 		"DEFAULT_REQUEUE_TIME=1s", "WATCH_CONTROLLER_SEMAPHORE_CONFIGMAPS=false", "WORKFLOW_COMPRESSION_ALGORITHM=zstd",
 		"LEADER_ELECTION_DISABLE=True", "--executor-plugins=true", "--workflow-archive-workers=2", "--burst=5",
 		"--managed-namespace=a", "--gloglevel=9", "--pod-workers=32", "INFORMER_WRITE_BACK=true",
-		"ARGO_ARTIFACT_GC_ENABLED=false", "OTEL_EXPORTER_OTLP_PROTOCOL=grpc",
+		"OTEL_EXPORTER_OTLP_PROTOCOL=grpc",
 	} {
 		t.Run(line, func(t *testing.T) {
 			setting, _, _ := strings.Cut(line, "=")

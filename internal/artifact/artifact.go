@@ -122,7 +122,7 @@ func (a Artifact) Below(subPath string) (Artifact, error) {
 		return a, nil
 	}
 	if clean := path.Clean(subPath); clean == ".." || strings.HasPrefix(clean, "../") {
-		return a, fmt.Errorf("subPath %q leads out of the artifact", subPath)
+		return a, fmt.Errorf("%q leads out of the artifact", subPath)
 	}
 	var err error
 	a.Location, err = a.AppendKey(subPath)

@@ -3,6 +3,9 @@ package artifact
 // GCFinalizer keeps a workflow until its artifacts have been collected.
 const GCFinalizer = "workflows.argoproj.io/artifact-gc"
 
+// MarkedAnnotation is "true" on a workflow all of whose objects carry its UID. On any other, Argo may have saved some.
+const MarkedAnnotation = "artifacts.sluice.dev/marked"
+
 // GCStrategy says when an artifact is deleted. The empty one defers to the workflow's, and then means never.
 type GCStrategy string
 

@@ -104,4 +104,6 @@ type Result struct {
 	Keys []string `json:"keys,omitempty"`
 	// Failed are the indexes, in the task, of the artifacts that could not be deleted.
 	Failed []int `json:"failed,omitempty"`
+	// Error is the start of their causes.
+	Error string `json:"error,omitempty"`
 }

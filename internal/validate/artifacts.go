@@ -190,7 +190,8 @@ func artifactSources(c *checker, owner *path, list []v1alpha1.Opaque, s *scope) 
 		}
 		parts := strings.Split(name, ".")
 		switch at = at.field("from"); {
-		case !template.IsVariable(name) || slices.Index(parts, "artifacts") < 0:
+		case parts[0] == "item" || strings.HasPrefix(name, "inputs.parameters.") || strings.HasPrefix(name, "workflow.parameters."):
+		case !template.IsVariable(name) || !slices.Contains(parts, "artifacts"):
 			c.cannotRun(at, fmt.Sprintf("%q names no artifact", clip(a.From)), "write {{steps.STEP.outputs.artifacts.NAME}} or {{inputs.artifacts.NAME}}")
 		case literal(a.From):
 			c.variable(at, name, s)

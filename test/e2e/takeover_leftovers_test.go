@@ -76,25 +76,6 @@ func removeFinalizers(t *testing.T, e *harness.Env, flags ...string) string {
 	return output
 }
 
-func TestArgosArtifactFinalizerIsExplainedAndCanBeRemoved(t *testing.T) {
-	t.Parallel()
-	e := harness.Shared(t)
-	for _, name := range []string{"deleted", "kept"} {
-		e.Apply(`{apiVersion: argoproj.io/v1alpha1, kind: Workflow,
-			metadata: {name: ` + name + `, finalizers: [workflows.argoproj.io/artifact-gc]}, spec: ` + oneStepSpec + `}`)
-		e.WaitPhase(name, v1alpha1.WorkflowSucceeded)
-	}
-	e.DeleteWorkflow("deleted")
-	event := e.WaitEvent(e.Namespace, "ArtifactGCFailed", "workflows.argoproj.io/artifact-gc")
-	assert.Equal(t, []string{corev1.EventTypeWarning, "deleted"}, []string{event.Type, event.InvolvedObject.Name})
-
-	removeFinalizers(t, e)
-	left := e.WaitWorkflows("one to go", func(all []*v1alpha1.Workflow) bool { return len(all) == 1 })
-	assert.Equal(t, "kept", left[0].Name)
-	assert.NotEmpty(t, left[0].Finalizers)
-	e.PatchWorkflow("kept", `{"metadata": {"finalizers": null}}`)
-}
-
 func TestOneCommandFreesThePodsOfAControllerThatIsGone(t *testing.T) {
 	t.Parallel()
 	e := harness.New(t, harness.Options{Mode: harness.Namespaced, Script: harness.Hold})

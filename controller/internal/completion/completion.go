@@ -1,5 +1,5 @@
 // Package completion does all that is due once a workflow is finished or deleted: it frees its locks, disposes of
-// its pods and reports, and hands it to the collector of expired workflows.
+// its pods, reports and artifacts, and hands it to the collector of expired workflows.
 //
 // It is level-triggered. Each step reads what is left to do from the stored workflow and the caches, so no lost reply
 // or restart can skip one.
@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"sluice.dev/sluice/controller/informers"
+	"sluice.dev/sluice/controller/internal/artifactgc"
 	"sluice.dev/sluice/controller/internal/gc"
 	"sluice.dev/sluice/controller/internal/holdings"
 	"sluice.dev/sluice/controller/internal/locks"
@@ -24,28 +25,26 @@ import (
 	"sluice.dev/sluice/controller/internal/store"
 )
 
-const finalizerArtifactGC = "workflows.argoproj.io/artifact-gc"
-
 // Reconciler winds workflows up. All its fields are required.
 type Reconciler struct {
 	Workflows *store.Store
 	Pods      *pods.Manager
 	Locks     *locks.Keeper
 	Sources   *sources.Sources
+	Artifacts *artifactgc.Collector
 	// Collector deletes workflows by TTL and retention.
 	Collector *gc.Collector
 	// Collection returns the config's part in what becomes of a stopped pod.
 	Collection func() pods.Collection
 	// Enqueue asks for a pass over a name, which calls Reconcile.
 	Enqueue func(cache.ObjectName)
-	Warn    func(workflow *store.Record, reason, message string)
 }
 
 // Observe takes a change among the finished workflows, and asks for a pass if there is something to do.
 func (r *Reconciler) Observe(change informers.Change[*store.Record]) {
 	r.Collector.Observe(change)
 	record := change.Object
-	if r.Pods.Has(record.Key()) || change.Initial && r.Sources.Results.Has(record.Key()) || !change.Deleted && keptByArtifacts(record) {
+	if r.Pods.Has(record.Key()) || change.Initial && r.Sources.Results.Has(record.Key()) || !change.Deleted && artifactgc.Due(record) {
 		r.Enqueue(record.Key())
 	}
 }
@@ -66,15 +65,11 @@ func (r *Reconciler) Reconcile(ctx context.Context, key cache.ObjectName, record
 	if record != nil && record.Completed {
 		errs = append(errs, r.Sources.Results.Clear(ctx, key))
 	}
-	if record != nil && keptByArtifacts(record) {
-		r.Warn(record, "ArtifactGCFailed", "The finalizer "+finalizerArtifactGC+" keeps this workflow, since its artifacts have not been deleted. "+
-			"Delete them yourself, and then remove the finalizer with kubectl edit")
+	// A step that is stopped still saves its outputs.
+	if artifactgc.Due(record) && !slices.ContainsFunc(tracked, func(pod pods.Tracked) bool { return pod.Owner == record.UID && !pod.Stopped() }) {
+		errs = append(errs, r.Artifacts.Reconcile(ctx, record))
 	}
 	return errors.Join(errs...)
-}
-
-func keptByArtifacts(record *store.Record) bool {
-	return record.DeletionTimestamp != nil && slices.Contains(record.Finalizers, finalizerArtifactGC)
 }
 
 func byOwner(tracked []pods.Tracked, except types.UID) (owned map[types.UID][]pods.Tracked) {

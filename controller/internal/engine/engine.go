@@ -16,6 +16,7 @@ package engine
 import (
 	"maps"
 	"reflect"
+	"slices"
 	"time"
 
 	"sluice.dev/sluice/api/v1alpha1"
@@ -104,6 +105,9 @@ func advance(w *workflow, memory *Memory, damage error) {
 	if err == nil {
 		err = spec.ApplyMetadata(w.resolver)
 	}
+	if err == nil {
+		err = spec.ChooseRepository(w.resolver)
+	}
 	if err != nil {
 		w.cannotRun(err)
 		return
@@ -142,5 +146,6 @@ func conclude(s *pass.State) pass.Plan {
 func sameBesideNodes(a, b *v1alpha1.Workflow) bool {
 	statusA, statusB := a.Status, b.Status
 	statusA.Nodes, statusB.Nodes = nil, nil
-	return maps.Equal(a.Labels, b.Labels) && maps.Equal(a.Annotations, b.Annotations) && reflect.DeepEqual(statusA, statusB)
+	return maps.Equal(a.Labels, b.Labels) && maps.Equal(a.Annotations, b.Annotations) &&
+		slices.Equal(a.Finalizers, b.Finalizers) && reflect.DeepEqual(statusA, statusB)
 }

@@ -19,6 +19,7 @@ import (
 	"sluice.dev/sluice/controller/internal/pods"
 	"sluice.dev/sluice/controller/internal/podspec"
 	"sluice.dev/sluice/controller/internal/podstate"
+	"sluice.dev/sluice/internal/artifact"
 )
 
 // startedPod is what a pod was made from. Its arguments say how it ends: exit=N, result=TEXT and <output>=TEXT.
@@ -123,6 +124,17 @@ func (r *run) report(id string, outcome map[string]string) {
 		value := v1alpha1.AnyString(outcome[output.Name])
 		output.Value = &value
 		outputs.Parameters = append(outputs.Parameters, output)
+	}
+	declared, err := artifact.DecodeList(request.Template.Outputs.Artifacts)
+	require.NoError(r.t, err)
+	archive, err := artifact.Decode[artifact.Location](request.Template.ArchiveLocation)
+	require.NoError(r.t, err)
+	for _, output := range declared {
+		if outcome[output.Name] != "absent" {
+			output, err = output.Placed(archive)
+			require.NoError(r.t, err)
+			outputs.Artifacts = append(outputs.Artifacts, artifact.Encode(&output))
+		}
 	}
 	r.reports[id] = &v1alpha1.WorkflowTaskResult{Outputs: outputs}
 }

@@ -68,6 +68,9 @@ func (r *run) showNode(out *strings.Builder, node *v1alpha1.NodeStatus, details 
 		line(out, "      ", compact(node.Outputs))
 	}
 	if request, found := r.started[node.ID]; found {
+		if _, asked := details["archives"]; asked && request.Template.ArchiveLocation != nil {
+			line(out, "      ", "archive", string(request.Template.ArchiveLocation))
+		}
 		if _, asked := details["requests"]; asked {
 			line(out, "      ", fmt.Sprintf("patches=%s avoid=%v onExit=%v", request.Patches, request.AvoidHosts, request.OnExit), compact(request.Spec))
 		}
@@ -97,6 +100,10 @@ func (r *run) showDetails(out *strings.Builder, details map[string]string) {
 			}
 		case "labels":
 			line(out, "  ", compact(r.wf.Labels), compact(r.wf.Annotations))
+		case "repository":
+			line(out, "  ", "repository", compact(status.ArtifactRepositoryRef), "finalizers", compact(r.wf.Finalizers))
+		case "globals":
+			line(out, "  ", "globals", compact(status.Outputs))
 		case "pins":
 			line(out, "  ", "pins", compact(slices.Sorted(maps.Keys(status.StoredTemplates))))
 		case "usage":

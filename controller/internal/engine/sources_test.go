@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -15,6 +16,7 @@ import (
 	"sluice.dev/sluice/controller/internal/podspec"
 	"sluice.dev/sluice/controller/internal/podstate"
 	"sluice.dev/sluice/controller/internal/store"
+	"sluice.dev/sluice/internal/artifact"
 )
 
 // sources are the objects that workflows refer to. It implements [locks.ConfigMaps].
@@ -63,6 +65,26 @@ func (l lookup) Template(name string, _ bool) (pass.TemplateSource, error) {
 func (l lookup) Parameter(configMap, key string) (pass.ParameterSource, error) {
 	value, found := l.configMaps[configMap][key]
 	return pass.ParameterSource{Found: found, Value: value, Problem: "no " + key + " in " + configMap}, l.outage()
+}
+
+// Repository reads a ConfigMap's keys as the names of buckets. Those of the controller's namespace start with "own-".
+func (l lookup) Repository(query pass.RepositoryQuery) (source pass.RepositorySource, _ error) {
+	name := query.ConfigMap
+	if query.InController {
+		name = "own-" + name
+	}
+	key := cmp.Or(query.Key, "default")
+	switch bucket := l.configMaps[name][key]; bucket {
+	case "":
+	case "invalid":
+		source.Problem = name + " is invalid"
+	default:
+		source.Status = &artifact.RepositoryStatus{
+			RepositoryRef:      artifact.RepositoryRef{ConfigMap: query.ConfigMap, Key: key},
+			ArtifactRepository: &artifact.Repository{GCS: &artifact.GCSRepository{GCSBucket: artifact.GCSBucket{Bucket: bucket}}},
+		}
+	}
+	return source, l.outage()
 }
 
 func (l lookup) Cached(cache, key string) (pass.CacheSource, error) {

@@ -101,6 +101,10 @@ type transferHelper struct {
 // newTransfer gives the container the credentials that its own task needs, and no others.
 func (b *builder) newTransfer(name, action string, task artifact.Task, patch *corev1.Container) (*transferHelper, error) {
 	task.Workflow, task.Archive = artifact.Owner{UID: string(b.Workflow.UID)}, b.files.archive
+	return b.newTransferWith(name, action, task, b.helperResources(), patch)
+}
+
+func (b *builder) newTransferWith(name, action string, task artifact.Task, resources corev1.ResourceRequirements, patch *corev1.Container) (*transferHelper, error) {
 	locations, err := task.Locations()
 	if err != nil {
 		return nil, err
@@ -109,7 +113,7 @@ func (b *builder) newTransfer(name, action string, task artifact.Task, patch *co
 	if t.drivers, err = b.pluginDrivers(locations); err != nil {
 		return nil, err
 	}
-	if t.Container, err = b.helper(name, b.helperResources(), patch); err != nil {
+	if t.Container, err = b.helper(name, resources, patch); err != nil {
 		return nil, err
 	}
 	t.Command = []string{

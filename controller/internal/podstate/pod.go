@@ -56,6 +56,13 @@ func (p Pod) Lingers() bool {
 	return slices.ContainsFunc(p.Spec.Containers, func(c corev1.Container) bool { return !podspec.IsHelper(c.Name) && p.Termination(c.Name) == nil })
 }
 
+// Uploads reports whether the pod's uploader is still at work.
+func (p Pod) Uploads() bool {
+	return !p.Stopped() && slices.ContainsFunc(p.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool {
+		return s.Name == podspec.UploaderName && runs(s)
+	})
+}
+
 func runs(status corev1.ContainerStatus) bool { return status.State.Running != nil }
 
 // isOwn reports whether a container's exit code counts for the step's outcome.

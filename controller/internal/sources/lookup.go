@@ -17,6 +17,7 @@ import (
 type Sources struct {
 	Templates, ClusterTemplates *Templates
 	Parameters                  *Parameters
+	Repositories                *Repositories
 	Results                     *Results
 	Baselines                   *Baselines
 	// Cached finds a memoization entry. After an error it wakes the workflow when the answer is known.
@@ -70,21 +71,30 @@ func (l *Lookup) Parameter(name, key string) (pass.ParameterSource, error) {
 	if source := parameterIn(parameters.configMaps.Get(informers.KindParameter, configMap), name, key); source.Found {
 		return source, nil
 	}
-	state, ok := l.confirmed[configMap]
-	if !ok {
-		if l.err != nil {
-			return pass.ParameterSource{}, l.err
-		}
-		var err error
-		if state, err = parameters.confirm(l.ctx, l.workflow, configMap); err != nil {
-			return pass.ParameterSource{}, l.note(err)
-		}
-		if l.confirmed == nil {
-			l.confirmed = map[informers.Key]informers.State{}
-		}
-		l.confirmed[configMap] = state
+	state, err := l.confirm(configMap)
+	if err != nil {
+		return pass.ParameterSource{}, err
 	}
 	return parameterIn(state, name, key), nil
+}
+
+// confirm returns the true state of a ConfigMap, whose next change wakes the workflow.
+func (l *Lookup) confirm(configMap informers.Key) (informers.State, error) {
+	if state, known := l.confirmed[configMap]; known {
+		return state, nil
+	}
+	if l.err != nil {
+		return informers.State{}, l.err
+	}
+	state, err := l.sources.Parameters.confirm(l.ctx, l.workflow, configMap)
+	if err != nil {
+		return state, l.note(err)
+	}
+	if l.confirmed == nil {
+		l.confirmed = map[informers.Key]informers.State{}
+	}
+	l.confirmed[configMap] = state
+	return state, nil
 }
 
 // Cached implements [pass.Sources].

@@ -69,14 +69,21 @@ func RecordAPI(client rest.Interface, resource string) informers.API {
 
 // ReadRecord asks the API server for one object of a resource. It returns nil if there is none.
 func ReadRecord(ctx context.Context, client rest.Interface, resource string, key cache.ObjectName) (*Record, error) {
+	object, err := readObject(ctx, client, resource, key)
+	if object == nil {
+		return nil, err
+	}
+	return ParseRecord(object), nil
+}
+
+func readObject(ctx context.Context, client rest.Interface, resource string, key cache.ObjectName) ([]byte, error) {
 	result := client.Get().NamespaceIfScoped(key.Namespace, key.Namespace != "").Resource(resource).Name(key.Name).Do(ctx)
 	if err := result.Error(); apierrors.IsNotFound(err) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
-	reply, _ := result.Raw() // Its error is the one above.
-	return readRecord(gjson.ParseBytes(reply)), nil
+	return result.Raw()
 }
 
 // decodeList reads item by item, so that the text of the whole list never sits in memory.

@@ -46,6 +46,8 @@ type Record struct {
 	FinishedAt time.Time
 	TTL        *v1alpha1.TTLStrategy
 	PodGC      *v1alpha1.PodGC
+	// ArtifactsCollected means that those which go with the completion have been deleted.
+	ArtifactsCollected bool
 
 	metadata, spec, status string
 	// compressedNodes is a part of status.
@@ -179,6 +181,7 @@ func (r *Record) readStatus(spec, status gjson.Result) {
 	if r.Completed {
 		r.TTL = readOptional[v1alpha1.TTLStrategy](execSpec.Get("ttlStrategy"))
 		r.PodGC = readOptional[v1alpha1.PodGC](execSpec.Get("podGC"))
+		r.ArtifactsCollected = len(r.Finalizers) > 0 && artifactsCollected(status)
 		return
 	}
 	r.Priority = int32(execSpec.Get("priority").Int())
@@ -220,3 +223,10 @@ func readOptional[T any](value gjson.Result) *T {
 }
 
 func intern(text string) string { return unique.Make(text).Value() }
+
+// artifactsCollected does not trust Argo, which lists its pods and marks a strategy as soon as it has started them.
+func artifactsCollected(status gjson.Result) bool {
+	gc := status.Get("artifactGCStatus")
+	return gc.Get("strategiesProcessed.OnWorkflowCompletion").Bool() && !gc.Get("podsRecouped").Exists() &&
+		!status.Get(`conditions.#(type=="ArtifactGCError")`).Exists()
+}

@@ -55,3 +55,16 @@ func (s *Store) Read(ctx context.Context, key cache.ObjectName) (*Record, error)
 		return ReadRecord(ctx, s.options.Client, v1alpha1.ResourceWorkflows, key)
 	})
 }
+
+// ReadWhole asks the API server for a workflow, and decodes it even if it is finished. Both are nil if there is none.
+func (s *Store) ReadWhole(ctx context.Context, key cache.ObjectName) (*Record, *Document, error) {
+	text, err := readObject(ctx, s.options.Client, v1alpha1.ResourceWorkflows, key)
+	if text == nil {
+		return nil, nil, err
+	}
+	object := gjson.ParseBytes(text)
+	record := readRecord(object)
+	whole := Record{ObjectMeta: record.ObjectMeta, spec: object.Get("spec").Raw, status: object.Get("status").Raw}
+	whole.metadata = new(Record).readMetadata(object.Get("metadata"))
+	return record, whole.Decode(), nil
+}

@@ -194,6 +194,26 @@ func (s *Store) Keys() []string {
 	return slices.Sorted(maps.Keys(s.objects))
 }
 
+// Get returns an object's content.
+func (s *Store) Get(key string) ([]byte, error) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.objects[key] == nil {
+		return nil, os.ErrNotExist
+	}
+	return os.ReadFile(s.objects[key].file)
+}
+
+// Put stores an object without metadata.
+func (s *Store) Put(key string, content io.Reader) error {
+	written, err := s.write(content)
+	if err == nil {
+		written.etag = `"` + rand.Text() + `"`
+		s.replace(key, written)
+	}
+	return err
+}
+
 // replace deletes the key if next is nil.
 func (s *Store) replace(key string, next *object) {
 	s.mutex.Lock()

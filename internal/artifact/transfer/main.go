@@ -81,7 +81,7 @@ func Main(args []string) int {
 	return 2
 }
 
-func (c command) run(ctx context.Context, verb string) error {
+func (c *command) run(ctx context.Context, verb string) error {
 	task, err := artifact.TaskFromEnvironment(os.Getenv)
 	if err != nil {
 		return err
@@ -103,12 +103,17 @@ func (c command) run(ctx context.Context, verb string) error {
 			return json.NewEncoder(os.Stdout).Encode(result)
 		}
 	default:
-		result.Failed, err = job.Delete(ctx)
+		if result.Failed, err = job.Delete(ctx); err != nil {
+			result.Error = fmt.Sprintf("%.1000s", err)
+		}
+	}
+	if result.Error != "" && c.result == c.terminationLog {
+		c.terminationLog = os.DevNull // The result has the message.
 	}
 	return errors.Join(err, c.writeResult(result))
 }
 
-func (c command) writeResult(result artifact.Result) error {
+func (c *command) writeResult(result artifact.Result) error {
 	if c.result == "" {
 		return nil
 	}
@@ -120,7 +125,7 @@ func (c command) writeResult(result artifact.Result) error {
 }
 
 // exit leaves err where the kubelet finds it, and returns the exit code.
-func (c command) exit(err error) int {
+func (c *command) exit(err error) int {
 	if err == nil {
 		return 0
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"sluice.dev/sluice/controller"
+	"sluice.dev/sluice/internal/artifact"
 	"sluice.dev/sluice/internal/artifact/localstore"
 	"sluice.dev/sluice/internal/localcluster"
 	"sluice.dev/sluice/internal/localcluster/housekeeping"
@@ -111,6 +112,9 @@ func (s *Stack) allowExecutors(ctx context.Context) error {
 // The channel delivers the error if it later stops by itself.
 func (s *Stack) StartController(ctx context.Context, options controller.Options) (<-chan error, error) {
 	options.REST, options.Namespace, options.NoRegistries = s.Config(), ControllerNamespace, true
+	if s.Store != nil {
+		options.ArtifactRepository = artifact.Encode(s.Store.Repository())
+	}
 	c, err := controller.New(options)
 	if err != nil {
 		return nil, err

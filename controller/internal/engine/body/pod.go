@@ -90,6 +90,7 @@ func (p *pods) start(task Task) *v1alpha1.NodeStatus {
 	if err != nil {
 		return p.Nodes.Finish(node.ID, v1alpha1.NodeError, nodes.Saying(err.Error()))
 	}
+	expectGarbage(p.State, request.Template)
 	p.Plan.Start = append(p.Plan.Start, request)
 	return node
 }
@@ -110,7 +111,10 @@ func (p *pods) Stop(node *v1alpha1.NodeStatus, cause nodes.Cause) *v1alpha1.Node
 
 // Finished gives a node the outputs whose value stands in the template, which need no executor.
 func (p *pods) Finished(c *scope.Call, node *v1alpha1.NodeStatus) *v1alpha1.NodeStatus {
-	if _, hadPod := p.Pods[c.ID]; !hadPod || len(c.Def.Outputs.Parameters) == 0 {
+	if _, hadPod := p.Pods[c.ID]; !hadPod {
+		return node
+	}
+	if node = locateOutputs(p.resolver.In(c), c, node); len(c.Def.Outputs.Parameters) == 0 {
 		return node
 	}
 	s, outputs, added := p.resolver.In(c), *cmp.Or(node.Outputs, &v1alpha1.Outputs{}), v1alpha1.Outputs{}

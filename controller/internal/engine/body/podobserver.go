@@ -14,6 +14,7 @@ import (
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/controller/internal/engine/nodes"
 	"sluice.dev/sluice/controller/internal/engine/pass"
+	"sluice.dev/sluice/controller/internal/podspec"
 	"sluice.dev/sluice/controller/internal/podstate"
 )
 
@@ -99,7 +100,8 @@ func (o observer) observeLive(node *v1alpha1.NodeStatus, pod podstate.Pod) {
 
 func (o observer) observeEnd(node *v1alpha1.NodeStatus, pod podstate.Pod) {
 	report, known := o.finalReport(node.ID, pod)
-	if !known {
+	// The log of a step that was killed before it could report is still being saved.
+	if !known || report == nil && pod.Uploads() {
 		o.Nodes.Update(node.ID, func(n *v1alpha1.NodeStatus) { n.Phase = v1alpha1.NodeRunning })
 		return
 	}
@@ -165,6 +167,8 @@ func outputsOf(pod podstate.Pod, report *v1alpha1.WorkflowTaskResult) *v1alpha1.
 	var outputs v1alpha1.Outputs
 	if report != nil && report.Outputs != nil {
 		outputs = *report.Outputs
+	} else {
+		outputs.Artifacts = podspec.SavedByUploader(pod.Termination(podspec.UploaderName))
 	}
 	if end := pod.Termination(v1alpha1.MainContainerName); end != nil {
 		outputs.ExitCode = new(strconv.Itoa(int(end.ExitCode)))

@@ -57,7 +57,10 @@ func podTemplate(c *scope.Call, s scope.Scope) (*v1alpha1.Template, error) {
 	bare.Inputs, bare.PodSpecPatch = v1alpha1.Inputs{}, ""
 	bare.Metrics, bare.Memoize, bare.RetryStrategy, bare.Synchronization = nil, nil, nil, nil
 	resolved, err := scope.Apply(s, bare)
-	resolved.Inputs.Parameters = c.Inputs
+	resolved.Inputs = v1alpha1.Inputs{Parameters: c.Inputs, Artifacts: c.Artifacts}
+	if err == nil {
+		resolved.ArchiveLocation, err = archiveLocation(s, &resolved)
+	}
 	return &resolved, err
 }
 
@@ -67,6 +70,7 @@ func podFields(spec *v1alpha1.WorkflowSpec, tmpl *v1alpha1.Template, s scope.Sco
 	bare.Entrypoint, bare.OnExit, bare.PodSpecPatch, bare.Arguments = "", "", "", v1alpha1.Arguments{}
 	bare.Templates, bare.TemplateDefaults, bare.Hooks, bare.Volumes, bare.VolumeClaimTemplates = nil, nil, nil, nil, nil
 	bare.Metrics, bare.WorkflowMetadata, bare.RetryStrategy, bare.Synchronization = nil, nil, nil, nil
+	bare.ArtifactGC, bare.ArtifactRepositoryRef = nil, nil
 	resolved, err := scope.Apply(s, bare)
 	if err != nil {
 		return nil, err

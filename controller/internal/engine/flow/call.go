@@ -151,7 +151,7 @@ func (w caller) runUnlocked(c *call, node *v1alpha1.NodeStatus, parents edges) *
 
 // open makes a Pending node ready to run. It may have waited, or have been left by `argo resubmit --memoized`.
 func (w caller) open(c *call, node *v1alpha1.NodeStatus) (*v1alpha1.NodeStatus, bool) {
-	if node.Type != c.nodeType() || node.Inputs == nil && len(c.Inputs) > 0 || node.StartedAt.IsZero() {
+	if node.Type != c.nodeType() || node.Inputs == nil && len(c.Inputs)+len(c.Artifacts) > 0 || node.StartedAt.IsZero() {
 		node = w.Nodes.Update(c.ID, func(n *v1alpha1.NodeStatus) {
 			n.Type = c.nodeType()
 			if n.Inputs == nil || n.StartedAt.IsZero() {

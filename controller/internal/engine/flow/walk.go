@@ -54,10 +54,10 @@ func (c *call) nodeType() v1alpha1.NodeType {
 }
 
 func (c *call) nodeInputs() *v1alpha1.Inputs {
-	if len(c.Inputs) == 0 {
+	if len(c.Inputs)+len(c.Artifacts) == 0 {
 		return nil
 	}
-	return &v1alpha1.Inputs{Parameters: c.Inputs}
+	return &v1alpha1.Inputs{Parameters: c.Inputs, Artifacts: c.Artifacts}
 }
 
 // edges returns the parents of a node in the graph of execution. It is asked only when the node is created.

@@ -7,6 +7,7 @@ import (
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/controller/internal/fault"
 	"sluice.dev/sluice/controller/internal/podstate"
+	"sluice.dev/sluice/internal/artifact"
 	"sluice.dev/sluice/internal/lock"
 	"sluice.dev/sluice/internal/validate"
 )
@@ -66,6 +67,13 @@ type Settings struct {
 	PodNames string
 	// UnlimitedDepth lifts the limit on recursion.
 	UnlimitedDepth bool
+	// Repository is the config's artifact repository, or nil. RepositoryProblem says why it cannot be used, if so.
+	Repository        *artifact.Repository
+	RepositoryProblem string
+	// KeepsLogs means that pods are kept for their logs, so a step may run without a store to archive them in.
+	KeepsLogs bool
+	// NoArtifactGC leaves out the finalizer of artifactGC.
+	NoArtifactGC bool
 	// TransientErrors matches further messages that count as transient. It may be nil.
 	TransientErrors *regexp.Regexp
 }

@@ -17,6 +17,8 @@ type Sources interface {
 	Template(name string, cluster bool) (TemplateSource, error)
 	// Parameter returns a key of a ConfigMap in the workflow's namespace.
 	Parameter(configMap, key string) (ParameterSource, error)
+	// Repository returns an artifact repository from a ConfigMap.
+	Repository(RepositoryQuery) (RepositorySource, error)
 	// Cached returns a memoization entry.
 	Cached(cache, key string) (CacheSource, error)
 	// Result asks the API server for a report that is not among Snapshot.Results. It is nil if there is none.

@@ -117,6 +117,7 @@ func (s *State) Export(outputs *v1alpha1.Outputs) {
 	if outputs == nil {
 		return
 	}
+	s.ExportArtifacts(outputs.Artifacts)
 	for _, output := range outputs.Parameters {
 		if output.GlobalName == "" || output.Value == nil {
 			continue

@@ -47,7 +47,7 @@ func (r *Resolver) Bind(c *Call, node *v1alpha1.NodeStatus) (err error) {
 	s := r.In(c)
 	// A step keeps the values it began with. Steps and DAGs resolve theirs again, for `argo retry --parameter`.
 	if node != nil && node.Inputs != nil && !node.StartedAt.IsZero() && c.Def.Members == nil {
-		c.Inputs = node.Inputs.Parameters
+		c.Inputs, c.Artifacts = node.Inputs.Parameters, node.Inputs.Artifacts
 	} else if err = bindInputs(s, c); err != nil {
 		return err
 	}
@@ -78,7 +78,7 @@ func bindInputs(s Scope, c *Call) error {
 			}
 		}
 	}
-	return nil
+	return bindArtifacts(s, c)
 }
 
 func bindInput(s Scope, index int, source func(Scope, *v1alpha1.Parameter) (*v1alpha1.AnyString, error)) (err error) {

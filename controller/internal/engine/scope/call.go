@@ -45,6 +45,8 @@ type Binding struct {
 	// Type is that of the node which does the template's work: for a call that retries, of its attempts.
 	Type   v1alpha1.NodeType
 	Inputs []v1alpha1.Parameter
+	// Artifacts are the input artifacts, with their locations.
+	Artifacts []v1alpha1.Opaque
 
 	// perUser names the inputs whose value depends on who uses it, as {{pod.name}} does.
 	perUser map[string]bool

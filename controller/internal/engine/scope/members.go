@@ -27,11 +27,11 @@ func (m members) variable(path string) (any, bool) {
 	case node == nil:
 		return nil, false
 	case !strings.HasPrefix(field, "outputs."):
-		return nodeVariable(m.latestAttempt(node), field)
+		return m.nodeVariable(m.latestAttempt(node), field)
 	case itemPrefix != "":
 		return m.aggregate(node, itemPrefix, field)
 	}
-	if value, found := nodeVariable(m.latestAttempt(node), field); found || !node.Phase.Finished() {
+	if value, found := m.nodeVariable(m.latestAttempt(node), field); found || !node.Phase.Finished() {
 		return value, found
 	}
 	return m.missingOutput(m.call.Def.Members[name].Step, node, field), true
@@ -110,7 +110,7 @@ func defaultOf(s Scope, output *v1alpha1.Parameter) (string, bool) {
 	return value, err == nil
 }
 
-func nodeVariable(node *v1alpha1.NodeStatus, field string) (any, bool) {
+func (m members) nodeVariable(node *v1alpha1.NodeStatus, field string) (any, bool) {
 	switch field {
 	case "id":
 		return node.ID, true
@@ -136,7 +136,7 @@ func nodeVariable(node *v1alpha1.NodeStatus, field string) (any, bool) {
 	case field == "outputs.result" && outputs.Result != nil:
 		return *outputs.Result, true
 	}
-	return parameterVariable(outputs.Parameters, strings.TrimPrefix(field, "outputs."))
+	return outputVariable(m.Scope, outputs, strings.TrimPrefix(field, "outputs."))
 }
 
 var nodeFields = []string{"id", "status", "hostNodeName", "startedAt", "finishedAt", "exitCode", "outputs.result"}

@@ -99,7 +99,7 @@ func computedValue(s Scope, from *v1alpha1.ValueFrom) (*v1alpha1.AnyString, erro
 
 // Outputs computes those of a steps or DAG call. They are nil if it declares none.
 func (r *Resolver) Outputs(c *Call) (*v1alpha1.Outputs, error) {
-	if len(c.Def.Outputs.Parameters) == 0 {
+	if len(c.Def.Outputs.Parameters)+len(c.Def.Outputs.Artifacts) == 0 {
 		return nil, nil
 	}
 	s, outputs := r.In(c), slices.Clone(c.Def.Outputs.Parameters)
@@ -114,5 +114,9 @@ func (r *Resolver) Outputs(c *Call) (*v1alpha1.Outputs, error) {
 		}
 		output.Value, output.ValueFrom = value, nil
 	}
-	return &v1alpha1.Outputs{Parameters: outputs}, nil
+	artifacts, err := outputArtifacts(s)
+	if err != nil {
+		return nil, err
+	}
+	return &v1alpha1.Outputs{Parameters: outputs, Artifacts: artifacts}, nil
 }

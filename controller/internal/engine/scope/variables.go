@@ -50,6 +50,8 @@ func (v variables) callVariable(name, group, rest string) (any, bool) {
 		return c.Whole().Name, true
 	case name == "inputs.parameters", name == "inputs.parameters.json" && pass.FindParameter(c.Inputs, "json") == nil:
 		return JSON(c.Inputs), true
+	case (group == "inputs" || group == "outputs") && strings.HasPrefix(rest, "artifacts."):
+		return ownArtifactVariable(v.Scope, name)
 	case group == "inputs":
 		if input := strings.TrimPrefix(rest, "parameters."); c.perUser[input] {
 			if v.perUser = true; v.user != c {

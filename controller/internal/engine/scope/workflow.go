@@ -56,7 +56,7 @@ func workflowVariable(s Scope, name string) (any, bool) {
 		if wf.Status.Outputs == nil {
 			return nil, false
 		}
-		return parameterVariable(wf.Status.Outputs.Parameters, key)
+		return outputVariable(s, wf.Status.Outputs, key)
 	}
 	return template.CreationTimestamp("workflow."+name, wf.CreationTimestamp.UTC())
 }
