@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"context"
+	_ "embed"
 	"encoding/pem"
 	"fmt"
 	"io"
@@ -25,9 +26,14 @@ import (
 const (
 	binDir    = "usr/local/bin"
 	rootsFile = "etc/ssl/certs/ca-certificates.crt"
+	// knownHostsFile is where go-git looks.
+	knownHostsFile = "etc/ssh/ssh_known_hosts"
 	// user is numeric, since the kubelet can verify runAsNonRoot for no other.
 	user = "65532:65532"
 )
+
+//go:embed known_hosts
+var knownHosts []byte
 
 // recipe describes an image that holds some commands, of which the first is its entrypoint.
 type recipe struct {
@@ -38,7 +44,10 @@ type recipe struct {
 }
 
 func (r release) images(ctx context.Context) error {
-	executor := recipe{repository: "sluice-executor", commands: []string{"workflow-executor", "workflow-artifacts", "workflow-agent"}, files: map[string]file{}}
+	executor := recipe{
+		repository: "sluice-executor", commands: []string{"workflow-executor", "workflow-artifacts", "workflow-agent"},
+		files: map[string]file{rootsFile: {content: trustedRoots()}, knownHostsFile: {content: knownHosts}},
+	}
 	controller := recipe{
 		repository: "sluice-controller", commands: []string{"workflow-controller"},
 		// Swapping this one image into Argo's Deployment then brings the matching executor.

@@ -89,10 +89,11 @@ func TestImagesArePushed(t *testing.T) {
 			assert.Equal(t, []string{architecture, "65532:65532", command}, append([]string{config.Architecture, config.Config.User}, config.Config.Entrypoint...))
 			files := unpack(t, mutate.Extract(image))
 			assert.Equal(t, file{[]byte(command + " " + architecture), true}, files["usr/local/bin/"+command])
+			assert.True(t, x509.NewCertPool().AppendCertsFromPEM(files[rootsFile].content))
 			if repository == "sluice-controller" {
 				assert.Equal(t, []string{"PATH=/usr/local/bin", "ARGO_EXECUTOR_IMAGE=" + host + "/sluice-executor:v1.2.3"}, config.Config.Env)
-				assert.True(t, x509.NewCertPool().AppendCertsFromPEM(files[rootsFile].content))
 			} else {
+				assert.Contains(t, string(files[knownHostsFile].content), "\ngithub.com ssh-ed25519 ")
 				assert.Equal(t, file{[]byte("workflow-artifacts " + architecture), true}, files["usr/local/bin/workflow-artifacts"])
 				assert.Equal(t, file{[]byte("workflow-agent " + architecture), true}, files["usr/local/bin/workflow-agent"])
 			}
