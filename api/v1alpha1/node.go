@@ -42,12 +42,14 @@ type NodeStatus struct {
 	FailedPodRestarts     int32                      `json:"failedPodRestarts,omitempty"`
 	RestartingPodUID      string                     `json:"restartingPodUID,omitempty"`
 
-	// Reason and Note are Sluice's own. Argo's clients drop them, and Argo's full CRDs prune them.
+	// The fields below are Sluice's own. Argo's clients drop them, and Argo's full CRDs prune them.
 
 	// Reason says why the controller ended the node. On an unfinished node it means that its pod is being stopped.
 	Reason NodeReason `json:"reason,omitempty"`
 	// Note is a remark that outlasts changes of Message. A node that finishes without a message gets it as that.
 	Note string `json:"note,omitempty"`
+	// LockAcquiredAt is when a node was last granted its locks, unless that was at StartedAt.
+	LockAcquiredAt metav1.Time `json:"lockAcquiredAt,omitzero"`
 }
 
 // NodeReason is the machine-readable form of a node's message, where a later decision depends on it.

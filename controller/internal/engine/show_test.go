@@ -61,6 +61,9 @@ func (r *run) showNode(out *strings.Builder, node *v1alpha1.NodeStatus, details 
 	if _, asked := details["estimates"]; asked && node.EstimatedDuration > 0 {
 		line(out, "      ", fmt.Sprintf("estimate %d s", node.EstimatedDuration))
 	}
+	if _, asked := details["grants"]; asked && !node.LockAcquiredAt.IsZero() {
+		line(out, "      ", fmt.Sprintf("granted after %s", node.LockAcquiredAt.Sub(node.StartedAt.Time)))
+	}
 	if _, asked := details["inputs"]; asked && node.Inputs != nil {
 		line(out, "      ", compact(node.Inputs))
 	}

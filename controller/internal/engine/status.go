@@ -43,3 +43,23 @@ func complete(s *pass.State, phase v1alpha1.WorkflowPhase, message string) {
 func progressOf(table *nodes.Table) v1alpha1.Progress {
 	return v1alpha1.Progress(fmt.Sprintf("%d/%d", table.Progress().Done, table.Progress().Total))
 }
+
+// waitingStepsMessage shows the steps' waits in `kubectl get`. It follows from the nodes alone, so it costs no write
+// and never goes stale.
+func waitingStepsMessage(table *nodes.Table) string {
+	first, locks, steps := "", 0, int64(0)
+	for name, waiters := range table.Awaited() {
+		if locks, steps = locks+1, steps+waiters; first == "" || name < first {
+			first = name
+		}
+	}
+	switch {
+	case steps == 0:
+		return ""
+	case steps == 1:
+		return "A step is waiting for " + first + " lock."
+	case locks == 1:
+		return "Steps are waiting for " + first + " lock."
+	}
+	return "Steps are waiting for " + first + " lock, and for others."
+}

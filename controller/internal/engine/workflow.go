@@ -221,5 +221,8 @@ func (w *workflow) summarize() {
 		w.Next.Status.Progress = progressOf(w.Nodes)
 		w.SetCondition(v1alpha1.ConditionPodRunning, w.Nodes.AnyPodRunning(), "")
 	}
+	if status := &w.Next.Status; status.Phase == v1alpha1.WorkflowRunning && status.Message == "" {
+		status.Message = waitingStepsMessage(w.Nodes)
+	}
 	w.Warn(v1alpha1.ConditionDeadlock, flow.DeadlockMessage(w.admission.Deadlock()))
 }

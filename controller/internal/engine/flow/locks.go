@@ -49,7 +49,7 @@ func (l locked) hold(node *v1alpha1.NodeStatus) *v1alpha1.NodeStatus {
 	c, stored := l.call, l.Nodes.Stored(l.call.ID)
 	if node != nil && nodes.IsWaiter(node) {
 		node = l.Nodes.Update(c.ID, func(n *v1alpha1.NodeStatus) {
-			n.SynchronizationStatus, n.Message = nil, ""
+			n.SynchronizationStatus, n.Message, n.LockAcquiredAt.Time = nil, "", l.Now
 			if n.Phase == v1alpha1.NodePending {
 				// Argo fills this in before the cache is consulted.
 				n.MemoizationStatus = nil
@@ -148,7 +148,7 @@ func (l locked) reacquire(node *v1alpha1.NodeStatus) *v1alpha1.NodeStatus {
 	case !l.admission.HasRoom(c.Boundary) || !l.admission.MayStart():
 		return node
 	case l.standing.Granted:
-		return l.hold(node)
+		return l.hold(l.Nodes.Update(c.ID, func(n *v1alpha1.NodeStatus) { n.LockAcquiredAt.Time = l.Now }))
 	case l.standing == lock.Standing{}:
 		l.admission.Ask(&c.Call, since)
 		return node

@@ -2,6 +2,7 @@ package nodes
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
 
@@ -19,6 +20,8 @@ type Counts struct {
 	runningPods    map[string]int64
 	// unsynced holds the nodes that Argo finished before it had read their outputs.
 	unsynced map[string]int64
+	// awaited counts the waiters by the lock that they name.
+	awaited map[string]int64
 }
 
 // Progress sums up the nodes that do work themselves.
@@ -42,9 +45,12 @@ func (c *Counts) AnyPodRunning() bool { return len(c.runningPods) > 0 }
 // Unsynced lists the nodes that Argo finished before it had read their outputs.
 func (c *Counts) Unsynced() []string { return slices.Sorted(maps.Keys(c.unsynced)) }
 
+// Awaited yields each lock that nodes wait for, with their number, in no order.
+func (c *Counts) Awaited() iter.Seq2[string, int64] { return maps.All(c.awaited) }
+
 // detach makes the counts safe to change without touching those that they were copied from.
 func (c *Counts) detach() {
-	for _, counts := range []*map[string]int64{&c.active, &c.failed, &c.runningPods, &c.unsynced} {
+	for _, counts := range []*map[string]int64{&c.active, &c.failed, &c.runningPods, &c.unsynced, &c.awaited} {
 		if *counts = maps.Clone(*counts); *counts == nil {
 			*counts = map[string]int64{}
 		}
@@ -73,7 +79,9 @@ func (c *Counts) count(node *v1alpha1.NodeStatus, sign int64) {
 		if !IsAttempt(node) && !IsHook(node) {
 			add(c.failed, node.BoundaryID)
 		}
-	case node.Phase.Finished() || IsWaiter(node):
+	case node.Phase.Finished():
+	case IsWaiter(node):
+		add(c.awaited, node.SynchronizationStatus.Waiting)
 	case node.Type == v1alpha1.NodeTypePod:
 		c.activePods += sign
 		add(c.active, node.BoundaryID)
