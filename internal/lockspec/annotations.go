@@ -47,7 +47,7 @@ func Known(place Place) []string {
 	case OnTemplate:
 		return slices.Clone(policyAnnotations)
 	default:
-		return lock.ConfigMapAnnotations()
+		return append(lock.ConfigMapAnnotations(), lock.AnnotationClosed)
 	}
 }
 
@@ -70,6 +70,8 @@ func checkAnnotation(place Place, key, text string) (err error) {
 	switch {
 	case !slices.Contains(Known(place), key):
 		err = misplaced(place, key)
+	case key == lock.AnnotationClosed:
+		_, err = lock.ParseClosedLimits(text)
 	case place == OnConfigMap:
 		err = lock.CheckSetting(key, text)
 	case place != OnTemplate || !hasTag(text):
@@ -84,6 +86,6 @@ func misplaced(place Place, key string) error {
 			return fmt.Errorf("belongs on %s, not on %s", other, place)
 		}
 	}
-	forUsers := slices.DeleteFunc(Known(place), func(known string) bool { return known == AnnotationState })
+	forUsers := slices.DeleteFunc(Known(place), func(known string) bool { return known == AnnotationState || known == lock.AnnotationClosed })
 	return fmt.Errorf("is not known; %s takes %s", place, strings.Join(forUsers, ", "))
 }

@@ -25,6 +25,7 @@ type catalog struct {
 	workflows, pods, conditions, workflowPhases, podPhases, podRestarts, podsMissing *family
 	templateTriggered, templateRuntime, cronTriggered, cronPolicy, cronMissed        *family
 	lockLimit, lockUsed, locksHeld, locksPending, locksTaken, lockWait               *family
+	lockRate, lockRateWindow, lockRateUsed                                           *family
 	queueDepth, queueAdds, queueLatency, queueDuration, queueRetries                 *family
 	queueLongest, queueUnfinished, workersBusy, passDuration                         *family
 	requests, requestDuration, clientThrottle, podThrottle                           *family
@@ -86,6 +87,9 @@ func (c *catalog) defineLocks() {
 	c.lockLimit = c.define(gauge, s+"lock_limit", lock, "Slots of a lock. It is left out while unlimited or unreadable.")
 	c.lockUnreadable = c.define(gauge, s+"lock_limit_unreadable", lock, "1 while the limit of a lock in use cannot be read.")
 	c.lockUsed = c.define(gauge, s+"lock_slots_used", lock, "Slots of a lock in use, with weights counted.")
+	c.lockRate = c.define(gauge, s+"lock_rate_limit", lock, "Slots that a lock's rate grants in one window.")
+	c.lockRateWindow = c.define(gauge, s+"lock_rate_window_seconds", lock, "Length of the window of a lock's rate.")
+	c.lockRateUsed = c.define(gauge, s+"lock_rate_used", lock, "Slots granted within the window of a lock's rate.")
 	c.lockWait = c.define(histogram, s+"lock_wait_seconds", lock, "Time from asking for a lock to its grant.", slowBuckets...)
 }
 

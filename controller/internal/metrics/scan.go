@@ -32,6 +32,9 @@ type Lock struct {
 	// Used is the holders' weights added up.
 	Used             int
 	Holders, Waiters int
+	// Rate is zero for none.
+	Rate     semaphore.Rate
+	RateUsed int
 }
 
 // Scan calls scan now and then once in every interval, and publishes its counts, until ctx ends. It then
@@ -40,7 +43,10 @@ func (m *Metrics) Scan(ctx context.Context, scan func() Counts) {
 	m.scanning.Lock()
 	defer m.scanning.Unlock()
 	defer func() {
-		for _, f := range []*family{m.workflows, m.pods, m.conditions, m.lockLimit, m.lockUnreadable, m.lockUsed, m.locksHeld, m.locksPending} {
+		for _, f := range []*family{
+			m.workflows, m.pods, m.conditions, m.lockLimit, m.lockUnreadable, m.lockUsed, m.locksHeld, m.locksPending,
+			m.lockRate, m.lockRateWindow, m.lockRateUsed,
+		} {
 			f.replace(func(func(int, ...string)) {})
 		}
 	}()
@@ -108,4 +114,13 @@ func (m *Metrics) publishLocks(locks []Lock) {
 	publish(m.lockUsed, func(lock Lock) int { return lock.Used })
 	publish(m.locksHeld, func(lock Lock) int { return lock.Holders })
 	publish(m.locksPending, func(lock Lock) int { return lock.Waiters })
+	ofRate := func(lock Lock, value int) int {
+		if lock.Rate.Slots == 0 {
+			return -1
+		}
+		return value
+	}
+	publish(m.lockRate, func(lock Lock) int { return ofRate(lock, lock.Rate.Slots) })
+	publish(m.lockRateWindow, func(lock Lock) int { return ofRate(lock, int(lock.Rate.Window.Seconds())) })
+	publish(m.lockRateUsed, func(lock Lock) int { return ofRate(lock, lock.RateUsed) })
 }

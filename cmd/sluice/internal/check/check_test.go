@@ -59,6 +59,9 @@ func TestOneFile(t *testing.T) {
 	}
 	const repositories = "apiVersion: v1\nkind: ConfigMap\n" +
 		"metadata: {name: artifact-repositories, annotations: {workflows.argoproj.io/default-artifact-repository: a}}\n"
+	annotated := func(annotations string) string {
+		return strings.Replace(labelled("Semaphore"), "name: c,", "name: c, annotations: {"+annotations+"},", 1)
+	}
 	for _, c := range []struct{ content, want string }{
 		{"", "f.yaml: error: holds no object"},
 		{"a: [", "error: invalid YAML"},
@@ -78,6 +81,9 @@ func TestOneFile(t *testing.T) {
 		{repositories + "data: {a: 'gcs: {bucket: b, keyFormat: \"{{pod.nme}}\"}'}", "did you mean {{pod.name}}?"},
 		{repositories + "data: {a: 'gcs: {bucket: b, keyFormat: fixed}'}", "steps overwrite each other's outputs"},
 		{repositories + "data: {b: 'gcs: {bucket: b}'}", `there is no key "a"`},
+		{annotated("sluice.dev/rate: api=5/fortnight") + "data: {api: '3'}", `error: ConfigMap c: metadata.annotations[sluice.dev/rate]: "5/fortnight" is not a rate`},
+		{annotated("sluice.dev/rate: apl=5/m") + "data: {api: '3'}", `warning: ConfigMap c: metadata.annotations[sluice.dev/rate]: gives a rate to key "apl", which data does not have (did you mean "api"?)`},
+		{annotated(`sluice.dev/rate: api=5/m, sluice.dev/closed-limits: '{"api":3}'`) + "data: {api: '0'}", "1 accepted, 0 refused"},
 		{labelled("Semaphore") + "data: {a: 3}", "data.a: expected a string, found a number (put it in quotes)"},
 		{labelled("Semaphore") + "data: {a: '-1'}", "f.yaml:4: error: ConfigMap c: data.a: "},
 		{labelled("semaphore"), `did you mean "Semaphore"?`},

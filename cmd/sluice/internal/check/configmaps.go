@@ -86,6 +86,12 @@ func (s *set) checkByType(o *object) {
 	for _, problem := range lockspec.CheckAnnotations(lockspec.OnConfigMap, o.configMap.Annotations) {
 		o.report(Error, validate.Problem{Field: "metadata.annotations[" + problem.Field + "]", Cause: problem.Message})
 	}
+	for _, key := range semaphore.ReadLimits(o.configMap.Data, o.configMap.Annotations).UnusedRates() {
+		o.report(Warning, validate.Problem{
+			Field: "metadata.annotations[" + semaphore.AnnotationRate + "]", Cause: fmt.Sprintf("gives a rate to key %q, which data does not have", key),
+			Suggestion: suggest.DidYouMean(key, slices.Sorted(maps.Keys(o.configMap.Data))),
+		})
+	}
 	switch configMapType, labelled := o.configMap.Labels[v1alpha1.LabelConfigMapType]; configMapType {
 	case v1alpha1.ConfigMapTypeSemaphore:
 		o.checkLimits(slices.Sorted(maps.Keys(o.configMap.Data))...)
