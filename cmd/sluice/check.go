@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/dynamic"
@@ -68,10 +67,7 @@ func (o *checkOptions) run(cmd *cobra.Command, paths []string) error {
 
 func (o *checkOptions) report(cmd *cobra.Command, paths []string) (*check.Report, error) {
 	installation := check.Installation{Namespace: o.namespace}
-	installation.Config.Name = o.configMap
-	if namespace, name, ok := strings.Cut(o.configMap, "/"); ok {
-		installation.Config.Namespace, installation.Config.Name = namespace, name
-	}
+	installation.Config = parseConfigMapFlag(o.configMap)
 	switch {
 	case o.cluster == (len(paths) > 0):
 		return nil, errors.New("name files or directories, or else pass --cluster")

@@ -1,4 +1,4 @@
-// Command sluice runs workflows on a local cluster, checks them, and shows who holds and awaits each lock.
+// Command sluice runs workflows on a local cluster, checks them, and shows and steers the queues of locks.
 // Under the name kubectl-sluice it works as a kubectl plugin.
 package main
 
@@ -70,6 +70,9 @@ func newRootCommand(program string) *cobra.Command {
 		newDevCommand(),
 		newCheckCommand(),
 		newLocksCommand(),
+		newWhyCommand(),
+		newLimitCommand(),
+		newPromoteCommand(),
 		newRemoveFinalizersCommand(),
 		newVersionCommand(),
 	)

@@ -2,6 +2,12 @@ package lock
 
 import "time"
 
+// A controller keeps its [Saved] as JSON under SavedKey, in a ConfigMap named after its config with SavedSuffix appended.
+const (
+	SavedSuffix = "-locks"
+	SavedKey    = "state.json"
+)
+
 // Saved is what one leader leaves for the next about locks, beyond what the workflows' statuses say.
 type Saved struct {
 	// Limits is keyed by "<namespace>/<name>" of the ConfigMap.

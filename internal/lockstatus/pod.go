@@ -9,6 +9,9 @@ import (
 	"sluice.dev/sluice/internal/lock"
 )
 
+// AnnotationHolds is where a pod has the result of [EncodeHeld].
+const AnnotationHolds = "sluice.dev/holds"
+
 // HeldAround returns the holdings that a node's pod runs under: the node's own, those of the nodes around
 // it and the workflow's. held returns what one node holds, as the ledger's Held does.
 func HeldAround(wf *v1alpha1.Workflow, nodeID string, held func(node string) []lock.Claim) []lock.Request {

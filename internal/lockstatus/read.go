@@ -159,6 +159,16 @@ func readWaiting(wf *v1alpha1.Workflow, extra details, held map[string]claimList
 	return waiting
 }
 
+// Awaited returns the locks in whose queues a workflow or its steps stand.
+func Awaited(wf *v1alpha1.Workflow) (names []lock.Name) {
+	if wf.Status.Synchronization != nil {
+		for _, claim := range awaitedLocks(wf.Status.Synchronization) {
+			names = append(names, claim.Lock)
+		}
+	}
+	return names
+}
+
 func awaitedLocks(status *v1alpha1.SynchronizationStatus) claimList {
 	var names []string
 	if status.Semaphore != nil {

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -25,9 +26,17 @@ type lockReport struct {
 }
 
 type reportedLock struct {
-	Limit            *int
-	Problem          string
-	Holders, Waiters []struct{ Workflow string }
+	Limit                        *int
+	Problem                      string
+	Rate                         string
+	RateUsed                     *int
+	Holders, Waiters, PassedOver []reportedUser
+}
+
+type reportedUser struct {
+	Workflow, Reason string
+	Orphaned         bool
+	Since, NotBefore time.Time
 }
 
 func locksCommand(ctx context.Context, t *testing.T, kubeconfig, namespace string, args ...string) *exec.Cmd {
@@ -50,6 +59,23 @@ func lockQueue(lock reportedLock) (names []string) {
 	return names
 }
 
+// kubeconfigWith returns the kubeconfig of a user who has only these rules, and only in the test's namespace.
+func (e lockEnv) kubeconfigWith(rules string) string {
+	e.t.Helper()
+	e.Apply(fmt.Sprintf(`
+{apiVersion: v1, kind: ServiceAccount, metadata: {name: reader}}
+---
+{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: reader}, rules: [%s]}
+---
+{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: reader},
+  roleRef: {kind: Role, name: reader}, subjects: [{kind: ServiceAccount, name: reader, namespace: %s}]}`, rules, e.Namespace))
+	config, err := e.ServiceAccountConfig(e.Context(), e.Namespace, "reader")
+	require.NoError(e.t, err)
+	kubeconfig, err := localcluster.WriteKubeconfig(e.t.TempDir(), config, e.Namespace)
+	require.NoError(e.t, err)
+	return kubeconfig
+}
+
 func TestLocksCommand(t *testing.T) {
 	e := newLockEnv(t, harness.Options{})
 	e.SetConfigMap("limits", "Semaphore", map[string]string{"db": "3", "idle": "7"})
@@ -62,21 +88,21 @@ func TestLocksCommand(t *testing.T) {
 
 	text, err := locks()
 	require.NoError(t, err)
-	tidy := regexp.MustCompile(` +`).ReplaceAllString(regexp.MustCompile(`\b\d+s\b`).ReplaceAllString(string(text), "Ns"), " ")
+	tidy := regexp.MustCompile(` +`).ReplaceAllString(regexp.MustCompile(`\b(\d+[ms])+\b`).ReplaceAllString(string(text), "Ns"), " ")
 	assert.Equal(t, fmt.Sprintf(`%[1]s/ConfigMap/limits/db: 2 of 3 in use, 3 waiting, instance %[2]s
- PLACE WORKFLOW STEP SLOTS PRIORITY WAITED WAITS FOR
- holds %[1]s/holder - 2 0 - -
+ PLACE WORKFLOW STEP SLOTS PRIORITY TIME WAITS FOR
+ holds %[1]s/holder - 2 0 Ns -
  1 %[1]s/urgent - 2 5 Ns this lock
- 2 %[1]s/z z 1 0 Ns %[1]s/Mutex/m
- 3 %[1]s/y y 1 0 Ns %[1]s/Mutex/m
+ 2 %[1]s/z z 1 0 Ns this lock
+ 3 %[1]s/y y 1 0 Ns this lock
 
 %[1]s/ConfigMap/limits/idle: 0 of 7 in use, 0 waiting
 
 %[1]s/Mutex/m: 1 of 1 in use, 2 waiting, instance %[2]s
- PLACE WORKFLOW STEP SLOTS PRIORITY WAITED WAITS FOR
- holds %[1]s/holder - 1 0 - -
- 1 %[1]s/z z 1 0 Ns this lock
- 2 %[1]s/y y 1 0 Ns this lock
+ PLACE WORKFLOW STEP SLOTS PRIORITY TIME WAITS FOR
+ holds %[1]s/holder - 1 0 Ns -
+ 1 %[1]s/z z 1 0 Ns %[1]s/ConfigMap/limits/db
+ 2 %[1]s/y y 1 0 Ns %[1]s/ConfigMap/limits/db
 `, e.Namespace, e.InstanceID), tidy)
 
 	report := readLockReport(t, e.Kubeconfig, e.Namespace, "m")
@@ -93,18 +119,7 @@ func TestLocksViewSaysWhatItsUserCannotSee(t *testing.T) {
 	home.SetLimit("limits", "db", 1)
 	home.submit(lockJob{own: lockDB}, "holder")
 	away.submit(lockJob{own: lockIn(home.Namespace)}, "guest")
-	away.Apply(fmt.Sprintf(`
-{apiVersion: v1, kind: ServiceAccount, metadata: {name: reader}}
----
-{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: reader},
-  rules: [{apiGroups: [argoproj.io], resources: [workflows], verbs: [list]}]}
----
-{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: reader},
-  roleRef: {kind: Role, name: reader}, subjects: [{kind: ServiceAccount, name: reader, namespace: %s}]}`, away.Namespace))
-	config, err := away.ServiceAccountConfig(t.Context(), away.Namespace, "reader")
-	require.NoError(t, err)
-	kubeconfig, err := localcluster.WriteKubeconfig(t.TempDir(), config, away.Namespace)
-	require.NoError(t, err)
+	kubeconfig := away.kubeconfigWith(`{apiGroups: [argoproj.io], resources: [workflows], verbs: [list]}`)
 
 	report := readLockReport(t, kubeconfig, away.Namespace)
 	assert.True(t, report.Partial)

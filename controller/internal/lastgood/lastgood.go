@@ -25,12 +25,12 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"sluice.dev/sluice/controller/informers"
+	"sluice.dev/sluice/internal/savedcopy"
 )
 
 const (
-	// labelKind marks a copy, and says what its source is used for.
-	labelKind               = "sluice.dev/last-good"
-	annotationSource        = "sluice.dev/source"
+	labelKind               = savedcopy.LabelKind
+	annotationSource        = savedcopy.AnnotationSource
 	annotationSourceVersion = "sluice.dev/source-version"
 
 	requestTimeout = 10 * time.Second

@@ -15,11 +15,8 @@ import (
 	"sluice.dev/sluice/internal/lock"
 )
 
-const (
-	stateKey = "state.json"
-	// maxStateBytes stays below what the API server allows a ConfigMap.
-	maxStateBytes = 1000 << 10
-)
+// maxStateBytes stays below what the API server allows a ConfigMap.
+const maxStateBytes = 1000 << 10
 
 // errDamaged means that what is stored is not what a Store wrote.
 var errDamaged = errors.New("its content is damaged")
@@ -41,7 +38,7 @@ type ConfigMapStore struct {
 
 // NewConfigMapStore returns the store of the controller whose own ConfigMap has that name.
 func NewConfigMapStore(client corev1client.ConfigMapInterface, controllerConfigMap string) *ConfigMapStore {
-	return &ConfigMapStore{client: client, name: controllerConfigMap + "-locks"}
+	return &ConfigMapStore{client: client, name: controllerConfigMap + lock.SavedSuffix}
 }
 
 // Load implements [Store].
@@ -53,7 +50,7 @@ func (s *ConfigMapStore) Load(ctx context.Context) (lock.Saved, error) {
 	if s.current == nil {
 		return saved, nil
 	}
-	if err := json.Unmarshal([]byte(s.current.Data[stateKey]), &saved); err != nil {
+	if err := json.Unmarshal([]byte(s.current.Data[lock.SavedKey]), &saved); err != nil {
 		return lock.Saved{}, fmt.Errorf("reading ConfigMap %s: %w: %w", s.name, errDamaged, err)
 	}
 	return saved, nil
@@ -73,7 +70,7 @@ func (s *ConfigMapStore) Save(ctx context.Context, saved lock.Saved) error {
 		return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err)
 	}
 	err = retry.OnError(retry.DefaultRetry, outdated, func() error {
-		err := s.write(ctx, map[string]string{stateKey: string(text)})
+		err := s.write(ctx, map[string]string{lock.SavedKey: string(text)})
 		if outdated(err) {
 			return errors.Join(s.refresh(ctx), err)
 		}

@@ -6,10 +6,11 @@ import (
 
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/controller/internal/podspec"
+	"sluice.dev/sluice/internal/lockstatus"
 )
 
 // AnnotationHolds lists the locks that a pod runs under. It lets them outlive the pod's workflow, across a restart.
-const AnnotationHolds = "sluice.dev/holds"
+const AnnotationHolds = lockstatus.AnnotationHolds
 
 var keptAnnotations = []string{
 	v1alpha1.AnnotationNodeID, v1alpha1.AnnotationPodGCStrategy, v1alpha1.AnnotationProgress,

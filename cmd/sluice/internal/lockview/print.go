@@ -2,7 +2,6 @@ package lockview
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"strconv"
@@ -13,36 +12,65 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 )
 
-// WriteJSON writes the whole report as one line.
-func (r Report) WriteJSON(out io.Writer) error {
-	encoder := json.NewEncoder(out)
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(r)
-}
-
-// Text returns a table for each lock, with at most rows holders and rows waiters. Zero rows is all.
+// Text returns a table for each lock, with at most rows lines of each kind of user. Zero rows is all.
 func (r Report) Text(now time.Time, rows int) string {
 	var out strings.Builder
-	for i, lock := range r.Locks {
+	for i, l := range r.Locks {
 		if i > 0 {
 			out.WriteByte('\n')
 		}
-		out.WriteString(lock.heading())
-		lock.writeTable(&out, now, rows)
+		out.WriteString(l.heading())
+		l.writeTable(&out, now, rows)
 	}
 	if len(r.Locks) == 0 {
 		out.WriteString("No locks found.\n")
 	}
-	for _, note := range r.Notes {
-		fmt.Fprintf(&out, "\nNote: %s\n", printable(note))
-	}
+	writeNotes(&out, r.Notes)
 	return out.String()
 }
 
-func (l Lock) heading() string {
+// Text returns each cause's sentence, with the holders that it waits for.
+func (e Explanation) Text(now time.Time) string {
+	var out strings.Builder
+	if len(e.Causes) == 0 {
+		fmt.Fprintln(&out, Printable(e.Sentence))
+	}
+	for _, cause := range e.Causes {
+		fmt.Fprintln(&out, Printable(cause.Sentence))
+		for _, holder := range cause.Holders {
+			who := holder.Namespace + "/" + holder.Workflow
+			if holder.Step != "" && holder.Step != holder.Workflow {
+				who += ", step " + Printable(holder.Step) + ","
+			}
+			fmt.Fprintf(&out, "  %s has held %s for %s\n", who, Count(holder.Slots, "slot", "slots"), Age(holder.Since, now))
+		}
+		if cause.MoreHolders > 0 {
+			fmt.Fprintf(&out, "  and %d more\n", cause.MoreHolders)
+		}
+	}
+	writeNotes(&out, e.Notes)
+	return out.String()
+}
+
+func writeNotes(out io.Writer, notes []string) {
+	for _, note := range notes {
+		fmt.Fprintf(out, "\nNote: %s\n", Printable(note))
+	}
+}
+
+func (l *Lock) heading() string {
 	facts := []string{fmt.Sprintf("%d in use", l.Used), fmt.Sprintf("%d waiting", len(l.Waiters))}
-	if l.Limit != nil {
+	switch {
+	case l.Closed():
+		facts[0] = "closed, " + facts[0]
+	case l.Limit != nil:
 		facts[0] = fmt.Sprintf("%d of %d in use", l.Used, *l.Limit)
+	}
+	switch {
+	case l.RateUsed != nil:
+		facts = append(facts, fmt.Sprintf("rate %s with %d used", l.Rate, *l.RateUsed))
+	case l.Rate != "":
+		facts = append(facts, "rate "+l.Rate)
 	}
 	if l.FairShare != "" {
 		facts = append(facts, "fair share by "+l.FairShare)
@@ -50,30 +78,45 @@ func (l Lock) heading() string {
 	if l.InstanceID != "" {
 		facts = append(facts, "instance "+l.InstanceID)
 	}
-	heading := fmt.Sprintf("%s: %s\n", printable(string(l.Name)), strings.Join(facts, ", "))
+	heading := fmt.Sprintf("%s: %s\n", Printable(string(l.Name)), strings.Join(facts, ", "))
 	if l.Problem != "" {
-		heading += "  " + printable(l.Problem) + "\n"
+		heading += "  " + Printable(l.Problem) + "\n"
 	}
 	return heading
 }
 
-func (l Lock) writeTable(out io.Writer, now time.Time, rows int) {
-	if len(l.Holders)+len(l.Waiters) == 0 {
+func (l *Lock) writeTable(out io.Writer, now time.Time, rows int) {
+	all := len(l.Holders) + len(l.Waiters) + len(l.PassedOver)
+	if all == 0 {
 		return
 	}
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "  PLACE\tWORKFLOW\tSTEP\tSLOTS\tPRIORITY\tWAITED\tWAITS FOR")
-	holders, waiters := first(l.Holders, rows), first(l.Waiters, rows)
-	for _, holder := range holders {
-		fmt.Fprintf(table, "  holds\t%s\t-\t-\n", holder.cells())
+	fmt.Fprintln(table, "  PLACE\tWORKFLOW\tSTEP\tSLOTS\tPRIORITY\tTIME\tWAITS FOR")
+	row := func(place string, u User, waitsFor string) {
+		all--
+		fmt.Fprintf(table, "  %s\t%s/%s\t%s\t%d\t%d\t%s\t%s\n", place, u.Namespace, u.Workflow,
+			Printable(cmp.Or(u.Step, u.NodeID, "-")), u.Slots, u.Priority, Age(u.Since, now), Printable(waitsFor))
 	}
-	for i, waiter := range waiters {
-		waited := duration.HumanDuration(max(now.Sub(waiter.Since), 0))
-		fmt.Fprintf(table, "  %d\t%s\t%s\t%s\n", i+1, waiter.cells(), waited, l.cause(waiter))
+	for _, holder := range first(l.Holders, rows) {
+		if holder.Orphaned {
+			row("holds", holder.User, "its pod to stop")
+		} else {
+			row("holds", holder.User, "-")
+		}
+	}
+	for i, waiter := range first(l.Waiters, rows) {
+		waitsFor := l.Obstacle(waiter)
+		if !waiter.NotBefore.IsZero() {
+			waitsFor += ", for another " + Age(now, waiter.NotBefore)
+		}
+		row(strconv.Itoa(i+1), waiter.User, waitsFor)
+	}
+	for _, waiter := range first(l.PassedOver, rows) {
+		row("-", waiter.User, l.Obstacle(waiter))
 	}
 	_ = table.Flush() // It writes to memory.
-	if more := len(l.Holders) - len(holders) + len(l.Waiters) - len(waiters); more > 0 {
-		fmt.Fprintf(out, "  and %d more; name the lock to see all\n", more)
+	if all > 0 {
+		fmt.Fprintf(out, "  and %d more; name the lock to see all\n", all)
 	}
 }
 
@@ -84,29 +127,11 @@ func first[T any](all []T, count int) []T {
 	return all
 }
 
-func (u User) cells() string {
-	return fmt.Sprintf("%s/%s\t%s\t%d\t%d", u.Namespace, u.Workflow, printable(cmp.Or(u.Step, u.NodeID, "-")), u.Slots, u.Priority)
-}
+// Age spells the time between two moments as kubectl does. It is never negative, since clocks differ.
+func Age(from, to time.Time) string { return duration.HumanDuration(max(to.Sub(from), 0)) }
 
-func (l Lock) cause(waiter Waiter) string {
-	cause := printable(waiter.WaitsFor)
-	switch {
-	case waiter.WaitsFor == "":
-		cause = "its turn"
-	case waiter.WaitsFor != string(l.Name):
-	case l.Limit != nil && waiter.Slots > *l.Limit:
-		cause = "a higher limit"
-	default:
-		cause = "this lock"
-	}
-	if waiter.Deadlock {
-		cause += " (deadlock)"
-	}
-	return cause
-}
-
-// printable keeps a name that users chose from moving the cursor or breaking the table.
-func printable(text string) string {
+// Printable keeps a text that users chose from moving the cursor or breaking a table.
+func Printable(text string) string {
 	if strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) }) {
 		return strconv.Quote(text)
 	}
