@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/types"
 
 	"sluice.dev/sluice/controller"
 	"sluice.dev/sluice/controller/config"
@@ -14,6 +16,7 @@ import (
 type devOptions struct {
 	localOptions
 	noController bool
+	uiPort       uint16
 }
 
 func newDevCommand() *cobra.Command {
@@ -21,13 +24,15 @@ func newDevCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "dev",
 		Short: "Keep a local cluster up, for kubectl and argo",
-		Long: `Start a local cluster with a controller, print the path of its kubeconfig, and keep it up until Ctrl-C.
-Nothing is kept afterwards. The node pulls no images: each command runs on this machine.`,
+		Long: `Start a local cluster with a controller, print the path of its kubeconfig and the address of its page,
+and keep it up until Ctrl-C. Nothing is kept afterwards.
+The node pulls no images: each command runs on this machine.`,
 		Args: cobra.NoArgs,
 		RunE: o.run,
 	}
 	o.addFlags(cmd, "info")
 	cmd.Flags().BoolVar(&o.noController, "no-controller", false, "start no controller, so that you can run your own")
+	cmd.Flags().Uint16Var(&o.uiPort, "ui-port", 0, "the port of the page that shows the locks (0 is any free one)")
 	return cmd
 }
 
@@ -45,6 +50,11 @@ func (o *devOptions) serve(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
+	listener, address, err := listenOnLoopback(o.uiPort)
+	if err != nil {
+		return fmt.Errorf("%w; choose another with --ui-port", err)
+	}
+	defer listener.Close()
 	local, err := stack.Start(ctx, stderr, o.node)
 	if err != nil {
 		return err
@@ -57,12 +67,21 @@ func (o *devOptions) serve(cmd *cobra.Command) error {
 		}
 		fmt.Fprintf(stderr, "The controller follows the ConfigMap %s/%s.\n", stack.ControllerNamespace, config.DefaultName)
 	}
+	fmt.Fprintf(stderr, "Its locks and queues are shown at %s\n", address)
 	fmt.Fprintln(stderr, "Ready. Ctrl-C ends the cluster. To use it from another terminal:")
 	fmt.Fprintf(cmd.OutOrStdout(), "export KUBECONFIG='%s'\n", strings.ReplaceAll(local.Kubeconfig, "'", `'\''`))
-	select {
-	case <-ctx.Done():
-		return nil
-	case err := <-failed:
-		return err
-	}
+	running, ctx := errgroup.WithContext(ctx)
+	running.Go(func() error {
+		controllerConfig := types.NamespacedName{Namespace: stack.ControllerNamespace, Name: config.DefaultName}
+		return serveUI(ctx, listener, cluster{rest: local.Config(), config: controllerConfig}, "local cluster", false)
+	})
+	running.Go(func() error {
+		select {
+		case <-ctx.Done():
+			return nil
+		case err := <-failed:
+			return err
+		}
+	})
+	return running.Wait()
 }

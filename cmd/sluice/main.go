@@ -73,6 +73,7 @@ func newRootCommand(program string) *cobra.Command {
 		newWhyCommand(),
 		newLimitCommand(),
 		newPromoteCommand(),
+		newUICommand(),
 		newRemoveFinalizersCommand(),
 		newVersionCommand(),
 	)
