@@ -3,6 +3,7 @@ package v1alpha1
 import (
 	"bytes"
 	"encoding/json"
+	"unicode/utf8"
 )
 
 // AnyString is a string that may be written as any JSON value, so that `value: 3` needs no quotes.
@@ -11,6 +12,11 @@ type AnyString string
 
 // UnmarshalJSON implements [json.Unmarshaler].
 func (s *AnyString) UnmarshalJSON(data []byte) error {
+	// Values can be large, and the caller has scanned this one already.
+	if last := len(data) - 1; last > 0 && data[0] == '"' && bytes.IndexByte(data[1:], '"') == last-1 && bytes.IndexByte(data, '\\') < 0 && utf8.Valid(data) {
+		*s = AnyString(data[1:last])
+		return nil
+	}
 	if bytes.HasPrefix(data, []byte(`"`)) || string(data) == "null" {
 		return json.Unmarshal(data, (*string)(s))
 	}

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"encoding/json"
 	"strconv"
 	"strings"
@@ -131,7 +132,9 @@ func TestParameterTextArrivesUnchanged(t *testing.T) {
 	e := harness.New(t, harness.Options{RealPods: true})
 	const text = `it's "quoted", \back\n and ` + "`ticked`; echo no | cat &\n\tline two\r\n" +
 		`{{workflow.name}} {{= 1 + 1 }} {{ unclosed "}], "hostNetwork": true, "x": [{" <&> é 😀`
-	quoted, err := json.Marshal(text)
+	// The submitter's own tags are resolved. Those that come from a ConfigMap are not.
+	given := strings.Replace(text, "{{workflow.name}} {{= 1 + 1 }}", "{{ .Values.name }}", 1)
+	quoted, err := json.Marshal(given)
 	require.NoError(t, err)
 	e.SetConfigMap("texts", v1alpha1.ConfigMapTypeParameter, map[string]string{"text": text})
 	wf := e.WaitPhase(e.Submit(`
@@ -164,9 +167,7 @@ templates:
 		step := wf.Status.Nodes[pod.Annotations[v1alpha1.AnnotationNodeID]].DisplayName
 		assert.False(t, pod.Spec.HostNetwork, step)
 		assert.Len(t, pod.Spec.Containers, 1, step)
-		if step != "plain" {
-			assert.Equal(t, text, e.Logs(pod.Name), step)
-		}
+		assert.Equal(t, cmp.Or(map[string]string{"plain": "plain", "given": given}[step], text), e.Logs(pod.Name), step)
 	}
 	assert.NotContains(t, e.Controller.Log(), "line two", "logs carry no parameter's value")
 }

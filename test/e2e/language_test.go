@@ -41,7 +41,7 @@ func TestLanguagePassesTextThroughALoopAResultAndAPatch(t *testing.T) {
 	t.Parallel()
 	e := harness.New(t, harness.Options{RealPods: true})
 	e.NeedMounts()
-	const text = "\"}], \"hostPID\": true\n\t{{workflow.name}} {{=1+1}} \\n é"
+	const text = "\"}], \"hostPID\": true\n\t{{ .Values.name }} \\n é"
 	quoted, err := json.Marshal(text)
 	require.NoError(t, err)
 

@@ -30,7 +30,9 @@ type startedPod struct {
 	times int
 }
 
-func (p startedPod) args() []string { return cmp.Or(p.Template.MainContainer(), &corev1.Container{}).Args }
+func (p startedPod) args() []string {
+	return cmp.Or(p.Template.MainContainer(), &corev1.Container{}).Args
+}
 
 // kubelet implements [reconcile.Pods]. A pod changes only when a scenario says so.
 type kubelet struct{ *world }

@@ -58,7 +58,9 @@ func (w *workflow) run() {
 			return
 		}
 		if done := w.flow.RunEntrypoint(); !done && (w.flow.Root() != nil || w.Halt(false).None()) {
-			w.flow.EmitMetrics()
+			if !w.endIfTerminated() {
+				w.flow.EmitMetrics()
+			}
 			return
 		}
 	}
@@ -70,12 +72,23 @@ func (w *workflow) run() {
 			exit, finished = w.flow.RunExitHandler()
 		}
 		if !finished {
+			w.endIfTerminated()
 			return
 		}
 	}
 	if !w.Suspended() {
 		w.end(w.outcome(root, exit))
 	}
+}
+
+// endIfTerminated ends a terminated workflow in which nothing runs, although the walk has not reached its end. So
+// no state of its nodes can keep it alive.
+func (w *workflow) endIfTerminated() bool {
+	over := w.Terminating() && !w.Nodes.AnyPodRunning() && len(w.bodies.Unreleased()) == 0
+	if over {
+		w.end(v1alpha1.WorkflowFailed, w.Shutdown().Message)
+	}
+	return over
 }
 
 // admit asks for a place under parallelism and for the workflow's own locks, and reports whether it may be walked.

@@ -40,6 +40,7 @@ type world struct {
 	settings    pass.Settings
 	parallelism int
 	workLimit   int
+	light       bool
 	runs        []*run
 	sources
 
@@ -159,7 +160,7 @@ func (r *run) reconcile() reconcile.Result {
 	if r.restarts && r.workLimit == 0 {
 		r.touch()
 	}
-	result, err := r.reconciler.Reconcile(r.t.Context(), r.key, reconcile.Budget{Work: r.workLimit})
+	result, err := r.reconciler.Reconcile(r.t.Context(), r.key, reconcile.Budget{Work: r.workLimit, Light: r.light})
 	require.NoError(r.t, err)
 	r.requeueAt = result.RequeueAt
 	r.moved = r.moved || result.Yielded || r.due()

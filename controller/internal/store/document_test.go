@@ -156,7 +156,7 @@ func BenchmarkEncodeOneChangeIn10000Nodes(b *testing.B) {
 func largeNodes(count, bytes int) v1alpha1.Nodes {
 	nodes := manyNodes(count)
 	for id, node := range nodes {
-		node.Message = strings.Repeat("x", bytes) + id
+		node.Outputs = &v1alpha1.Outputs{Parameters: []v1alpha1.Parameter{{Name: "o", Value: new(v1alpha1.AnyString(strings.Repeat("x", bytes) + id))}}}
 	}
 	return nodes
 }

@@ -3,6 +3,7 @@
 package nodes
 
 import (
+	"fmt"
 	"iter"
 	"maps"
 	"reflect"
@@ -35,6 +36,9 @@ type Table struct {
 // they cannot; the table can then still end them.
 func Open(workflow string, stored v1alpha1.Nodes, now time.Time, cache *Cache) (t *Table, damage error) {
 	known := cache.summaryOf(stored)
+	if root := stored[workflow]; root != nil && root.Name != workflow && known.damage == nil {
+		known.damage = fmt.Errorf("status.nodes[%q].name: it is %.100q", workflow, root.Name)
+	}
 	return &Table{
 		Counts: known.counts, workflow: workflow, now: now, stored: stored, next: stored, cache: cache, ended: map[string]bool{},
 	}, known.damage
