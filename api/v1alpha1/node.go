@@ -65,6 +65,9 @@ const (
 	NodeReasonFailFast         NodeReason = "FailFast"
 	NodeReasonEmptyLoop        NodeReason = "EmptyLoop"
 	NodeReasonLockNotAcquired  NodeReason = "LockNotAcquired"
+	// With these two, a container of a set has failed or errored, and the others are stopped.
+	NodeReasonContainerFailed NodeReason = "ContainerFailed"
+	NodeReasonContainerError  NodeReason = "ContainerError"
 )
 
 // NodeType says what a node stands for.
@@ -73,6 +76,7 @@ type NodeType string
 // The node types.
 const (
 	NodeTypePod       NodeType = "Pod"
+	NodeTypeContainer NodeType = "Container"
 	NodeTypeSteps     NodeType = "Steps"
 	NodeTypeStepGroup NodeType = "StepGroup"
 	NodeTypeDAG       NodeType = "DAG"

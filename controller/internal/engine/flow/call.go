@@ -7,6 +7,7 @@ import (
 
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/controller/internal/engine/body"
+	"sluice.dev/sluice/controller/internal/engine/nodes"
 	"sluice.dev/sluice/controller/internal/engine/pass"
 	"sluice.dev/sluice/internal/limits"
 )
@@ -30,6 +31,8 @@ func (w caller) advance(c *call, parents edges) *v1alpha1.NodeStatus {
 	}
 	if w.Nodes.Ended(c.ID) {
 		node = w.afterEnd(c, node)
+	} else if nodes.IsDaemoned(node) {
+		w.daemons[c.ID] = c
 	}
 	return node
 }
@@ -40,13 +43,14 @@ func (w caller) advanceUnfinished(c *call, node *v1alpha1.NodeStatus, parents ed
 		w.Nodes.Exceed(c.Name, fmt.Sprintf("Maximum recursion depth exceeded: templates may nest %d deep, and this one is at %d", limits.Depth, c.Depth+1))
 		return nil
 	}
-	if node == nil || !c.bound {
+	if node == nil || !c.bound || c.boundAt != w.cache.bindings {
 		if !w.Work.Allows(c.turn) {
 			return w.postpone(c, node)
 		}
 		if err := w.bind(c, node); err != nil {
 			return w.unbound(c, node, parents, err)
 		}
+		node = restoreInputs(w.walk, c, node)
 	}
 	if c.inner == nil {
 		c.inner = newComposite(c.nodeType())
@@ -86,7 +90,7 @@ func (w caller) bind(c *call, node *v1alpha1.NodeStatus) error {
 		return fmt.Errorf("template %q has nothing to run", c.Def.Name)
 	}
 	err := w.resolver.Bind(&c.Call, node)
-	c.bound = err == nil && w.TemplatesStored == stored
+	c.bound, c.boundAt = err == nil && w.TemplatesStored == stored, w.cache.bindings
 	return err
 }
 
@@ -175,7 +179,8 @@ func (w caller) open(c *call, node *v1alpha1.NodeStatus) (*v1alpha1.NodeStatus, 
 
 func (w caller) runLeaf(c *call, node *v1alpha1.NodeStatus) *v1alpha1.NodeStatus {
 	b := w.bodies.For(c.Def.Template)
-	if cause := w.Halt(c.OnExit); !cause.None() {
+	// A daemon serves until its scope has ended, since exit handlers may need it.
+	if cause := w.Halt(c.OnExit); !cause.None() && !nodes.IsDaemoned(node) {
 		node = b.Stop(node, cause)
 	} else {
 		node = b.Run(body.Task{Call: &c.Call, Node: node, MayStart: w.admission.MayStart(), Deadline: c.deadline, Turn: &c.turn})
@@ -187,6 +192,9 @@ func (w caller) runLeaf(c *call, node *v1alpha1.NodeStatus) *v1alpha1.NodeStatus
 // afterEnd does what is due once, in the version in which a node finishes.
 func (w caller) afterEnd(c *call, node *v1alpha1.NodeStatus) *v1alpha1.NodeStatus {
 	c.inner = nil
+	if node.Type == v1alpha1.NodeTypeSteps || node.Type == v1alpha1.NodeTypeDAG {
+		dismissDaemons(w.walk, c.ID)
+	}
 	// A step that the controller ended before it was bound has not run, and is not worth binding now.
 	if node.Type == v1alpha1.NodeTypeSkipped || c.Settings == nil && (node.Reason != "" && w.Work.Partial() || w.bind(c, node) != nil) {
 		return node

@@ -17,8 +17,10 @@ type dag struct {
 	graph *templates.Graph
 	// members and settled have the tasks in the order in which they are written.
 	members []member
-	// settled has the nodes of the tasks that have finished with all their hooks. Each pass fills it anew.
+	// settled has the nodes of the tasks that have settled with all their hooks. Each pass fills it anew.
 	settled []*v1alpha1.NodeStatus
+	// down marks the daemons that are being retried, and all that depends on them. Each pass fills it anew too.
+	down    []bool
 	targets []int
 	// order lists the targets and all that they need, each task after its dependencies.
 	order []int
@@ -35,6 +37,7 @@ func (d *dag) open(w *walk, c *call) error {
 	tasks := c.Def.DAG.Tasks
 	d.graph, d.order = c.Def.Graph, c.Def.Graph.Order(d.targets)
 	d.members, d.settled = make([]member, len(tasks)), make([]*v1alpha1.NodeStatus, len(tasks))
+	d.down = make([]bool, len(tasks))
 	for _, i := range d.order {
 		address := w.Nodes.AddressOf(c.Name + "." + tasks[i].Name)
 		d.members[i] = member{call: c.child(address, &tasks[i].WorkflowStep), itemParent: address.ID}
@@ -57,9 +60,9 @@ func (d *dag) advance(w *walk, c *call) *v1alpha1.NodeStatus {
 	var current int
 	parents := func() []string { return d.parentsOf(w, c, current) }
 	for _, current = range d.order {
-		node, hooksDone := d.runTask(w, c, current, parents)
+		node, hooksDone := d.runBehindDaemons(w, c, current, parents)
 		t.add(node, hooksDone)
-		if node != nil && hooksDone && node.Phase.Finished() {
+		if node != nil && hooksDone && nodes.IsSettled(node) {
 			d.settled[current] = node
 		}
 	}
@@ -69,6 +72,18 @@ func (d *dag) advance(w *walk, c *call) *v1alpha1.NodeStatus {
 		return node
 	}
 	return d.ending(w, c, cause).finishTemplate(w, c)
+}
+
+// runBehindDaemons is runTask, with nothing started while a daemon that the task depends on is down.
+func (d *dag) runBehindDaemons(w *walk, c *call, task int, parents edges) (node *v1alpha1.NodeStatus, hooksDone bool) {
+	if d.down[task] = w.Nodes.AnyDaemon() && slices.ContainsFunc(d.graph.Needs[task], func(i int) bool { return d.down[i] }); d.down[task] {
+		w.whilePaused(func() { node, hooksDone = d.runTask(w, c, task, parents) })
+		return node, hooksDone
+	}
+	if node, hooksDone = d.runTask(w, c, task, parents); node != nil && w.Nodes.AnyDaemon() && !nodes.IsSettled(node) {
+		d.down[task] = nodes.IsDaemonDown(node) || node.Type == v1alpha1.NodeTypeTaskGroup && d.members[task].daemons.finds(w, node)
+	}
+	return node, hooksDone
 }
 
 // runTask returns a task's node, if it has one yet, and whether its hooks have finished.
@@ -90,7 +105,7 @@ func (d *dag) runTask(w *walk, c *call, task int, parents edges) (*v1alpha1.Node
 	switch {
 	case !templates.IsLoop(m.Step):
 		node = w.runStep(&m.call, parents)
-	case node == nil || !node.Phase.Finished():
+	case node == nil || !node.Phase.Finished() || node.Type == v1alpha1.NodeTypeTaskGroup && m.daemons.finds(w, node):
 		node, hooks = runTaskGroup(w, m, node != nil, parents), lifecycleHooks
 	default:
 		m.loop, hooks = nil, lifecycleHooks
@@ -125,6 +140,8 @@ func runTaskGroup(w *walk, m *member, begun bool, parents edges) *v1alpha1.NodeS
 	switch {
 	case !over:
 		return markRunning(w, node)
+	case stands(node, items.last.node != nil):
+		return node
 	case !cause.None():
 		end.phase = v1alpha1.NodeFailed
 	case items.last.node != nil:
@@ -142,7 +159,7 @@ func (d *dag) dependenciesMet(w *walk, task int) bool {
 	}
 	return !slices.ContainsFunc(d.graph.Needs[task], func(i int) bool {
 		phase := d.settled[i].Phase
-		return phase != v1alpha1.NodeSucceeded && phase != v1alpha1.NodeSkipped && !continuesOn(d.members[i].Step, phase)
+		return phase.Finished() && phase != v1alpha1.NodeSucceeded && phase != v1alpha1.NodeSkipped && !continuesOn(d.members[i].Step, phase)
 	})
 }
 
@@ -155,6 +172,9 @@ var phaseOfResult = map[template.Result]v1alpha1.NodePhase{
 }
 
 func hasResult(w *walk, node *v1alpha1.NodeStatus, result template.Result) bool {
+	if result == template.Daemoned {
+		return nodes.IsDaemoned(node)
+	}
 	if result != template.AnySucceeded && result != template.AllFailed {
 		return node.Phase == phaseOfResult[result]
 	}

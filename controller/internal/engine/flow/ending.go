@@ -1,6 +1,8 @@
 package flow
 
 import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/controller/internal/engine/nodes"
 	"sluice.dev/sluice/controller/internal/engine/pass"
@@ -19,10 +21,10 @@ func (t *tally) add(node *v1alpha1.NodeStatus, hooksDone bool) {
 		t.unstarted++
 		return
 	}
-	if !hooksDone || !node.Phase.Finished() {
+	if !hooksDone || !nodes.IsSettled(node) {
 		t.unfinished++
 	}
-	t.progress.Add(nodes.ProgressOf(node))
+	t.progress.Add(progressOf(node))
 }
 
 func (t *tally) merge(other tally) {
@@ -93,10 +95,10 @@ func (e ending) finishTemplate(w *walk, c *call) *v1alpha1.NodeStatus {
 	return e.finish(w, c.ID)
 }
 
-// markRunning is for a group that is not over. A client may have reset it to Pending.
+// markRunning is for a group that is not over. A client may have reset it to Pending, or its daemon may be down.
 func markRunning(w *walk, group *v1alpha1.NodeStatus) *v1alpha1.NodeStatus {
 	if group.Phase == v1alpha1.NodeRunning {
 		return group
 	}
-	return w.Nodes.Update(group.ID, func(n *v1alpha1.NodeStatus) { n.Phase = v1alpha1.NodeRunning })
+	return w.Nodes.Update(group.ID, func(n *v1alpha1.NodeStatus) { n.Phase, n.FinishedAt = v1alpha1.NodeRunning, metav1.Time{} })
 }

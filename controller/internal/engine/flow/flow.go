@@ -13,7 +13,11 @@ import (
 )
 
 // Cache keeps the calls of the unfinished work from pass to pass. The zero value is empty.
-type Cache struct{ root *call }
+type Cache struct {
+	root *call
+	// bindings goes up when all calls must be bound again.
+	bindings int
+}
 
 // Flow is one pass's walk over a workflow.
 type Flow struct {
@@ -28,7 +32,7 @@ func RootStep(spec *v1alpha1.WorkflowSpec) *v1alpha1.WorkflowStep {
 
 // New returns the walk of the resolver's pass.
 func New(resolver *scope.Resolver, admit *admission.Admission, bodies body.Set, cache *Cache) Flow {
-	w := &walk{State: resolver.State, resolver: resolver, admission: admit, bodies: bodies}
+	w := &walk{State: resolver.State, resolver: resolver, admission: admit, bodies: bodies, cache: cache, daemons: map[string]*call{}}
 	w.run = caller{w}.advance
 	if cache.root == nil {
 		cache.root = &call{Call: scope.Call{Address: w.Nodes.AddressOf(w.Next.Name), Step: RootStep(w.Spec)}}
@@ -48,7 +52,15 @@ func (f Flow) EndUnrun(phase v1alpha1.NodePhase, cause nodes.Cause) {
 func (f Flow) RunEntrypoint() bool {
 	f.walk.Work.Restart()
 	root := f.walk.run(f.root, noEdges)
-	return root != nil && runHooks(f.walk, f.root, root, lifecycleHooks) && root.Phase.Finished()
+	if root != nil && nodes.IsDaemoned(root) {
+		dismissDaemons(f.walk, "") // Nothing can depend on it.
+		root = f.Root()
+	}
+	done := root != nil && runHooks(f.walk, f.root, root, lifecycleHooks) && root.Phase.Finished()
+	if done {
+		dismissDaemons(f.walk, "")
+	}
+	return done
 }
 
 // HasExitHandler reports whether the workflow has one that has begun or may.
@@ -60,7 +72,12 @@ func (f Flow) HasExitHandler() bool {
 // RunExitHandler advances the workflow's exit handler. It returns its node, if any, and whether it has finished.
 func (f Flow) RunExitHandler() (*v1alpha1.NodeStatus, bool) {
 	_, exit := hooksOf(f.walk, f.root)
-	return runHook(f.walk, exit, noEdges)
+	node, done := runHook(f.walk, exit, noEdges)
+	if node != nil && nodes.IsDaemoned(node) {
+		dismissDaemons(f.walk, "")
+		node = f.walk.Nodes.Get(node.ID)
+	}
+	return node, done
 }
 
 // EmitMetrics samples the workflow's own metrics. It treats the workflow as a node with the entrypoint's outputs.

@@ -70,7 +70,7 @@ func runHook(w *walk, hook *call, parents edges) (*v1alpha1.NodeStatus, bool) {
 		}
 	}
 	node := w.run(hook, parents)
-	return node, node != nil && node.Phase.Finished()
+	return node, node != nil && nodes.IsSettled(node)
 }
 
 // judgeHook evaluates a hook's expression, and marks the hook as due if it is true. Otherwise it returns as runHook.

@@ -17,6 +17,7 @@ type member struct {
 	loop *loop
 	// itemParent is the ID of the node that a loop's items are children of.
 	itemParent string
+	daemons    daemonSearch
 }
 
 // loop is the items of a looped member. An item gets a call only when the walk reaches it, and loses it once its

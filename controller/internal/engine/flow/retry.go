@@ -40,8 +40,8 @@ func (r *retry) advance(w *walk, c *call) *v1alpha1.NodeStatus {
 			return r.awaitAttempt(w, c, last, done)
 		}
 		last = attempt
-		done.Add(nodes.ProgressOf(last))
-		node := w.Nodes.SetProgress(c.ID, done)
+		done.Add(progressOf(last))
+		node := followDaemon(w, w.Nodes.SetProgress(c.ID, done), last)
 		if !last.Phase.Finished() {
 			return clearBackoff(w, node)
 		}

@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"fmt"
 
 	"sluice.dev/sluice/api/v1alpha1"
@@ -17,11 +18,14 @@ type group struct {
 	nodes.Address
 
 	members []member
+	daemons daemonSearch
 }
 
 func (s *steps) advance(w *walk, c *call) *v1alpha1.NodeStatus {
 	var done nodes.Progress
-	var last *v1alpha1.NodeStatus
+	// last is the group before, down the first that is unfinished, and failed the first that has failed.
+	// The walk goes past those two only if their daemon has let later groups begin.
+	var last, down, failed *v1alpha1.NodeStatus
 	end := ending{phase: v1alpha1.NodeSucceeded}
 	for i, written := range c.Def.Steps {
 		if i == len(s.groups) {
@@ -29,6 +33,9 @@ func (s *steps) advance(w *walk, c *call) *v1alpha1.NodeStatus {
 		}
 		g := s.groups[i]
 		node := w.Nodes.At(&g.Address)
+		if (down != nil || failed != nil) && (node == nil || last.Phase != v1alpha1.NodeSucceeded && !s.groups[i-1].daemons.finds(w, last)) {
+			break
+		}
 		if node == nil {
 			if end.cause = w.cutShort(&c.Call); !end.cause.None() {
 				end.phase = v1alpha1.NodeFailed
@@ -39,20 +46,29 @@ func (s *steps) advance(w *walk, c *call) *v1alpha1.NodeStatus {
 			}
 			node = g.create(w, c, last)
 		}
-		if !node.Phase.Finished() {
-			node = g.advance(w, c, written)
+		switch advance := func() { node = g.advance(w, c, written) }; {
+		case node.Phase.Finished() && !g.daemons.finds(w, node):
+			g.members = nil
+		case failed != nil:
+			w.whileLost(c, failed, advance)
+		case down != nil:
+			w.whilePaused(advance)
+		default:
+			advance()
 		}
 		done.Add(nodes.ProgressOf(node))
-		if !node.Phase.Finished() {
-			return w.Nodes.SetProgress(c.ID, done)
-		}
-		last, g.members = node, nil
-		if node.Phase.Unsuccessful() {
-			end.phase, end.cause = v1alpha1.NodeFailed, nodes.CauseOf(node)
-			break
+		if last = node; !node.Phase.Finished() {
+			down = cmp.Or(down, node)
+		} else if node.Phase.Unsuccessful() {
+			failed = cmp.Or(failed, node)
 		}
 	}
-	w.Nodes.SetProgress(c.ID, done)
+	if node := w.Nodes.SetProgress(c.ID, done); down != nil {
+		return node
+	}
+	if failed != nil {
+		end.phase, end.cause = v1alpha1.NodeFailed, nodes.CauseOf(failed)
+	}
 	for _, g := range s.groups {
 		end.parts = append(end.parts, g.ID)
 	}
@@ -101,6 +117,9 @@ func (g *group) advance(w *walk, c *call, written []v1alpha1.WorkflowStep) *v1al
 	over, cause := t.over(w, &c.Call)
 	if !over {
 		return markRunning(w, node)
+	}
+	if stands(node, culprit != nil) {
+		return node
 	}
 	if w.failsFast(&c.Call) {
 		cause = failFast

@@ -26,6 +26,8 @@ type call struct {
 	hooks []*call
 	// bound means that the binding rests only on what is in the stored status, and need not be made again.
 	bound bool
+	// boundAt is the cache's count of bindings when it was made.
+	boundAt int
 	// due means that the step's `when` was found to be true.
 	due bool
 	// deadline is when the retry strategy ends an attempt, or zero.
@@ -76,6 +78,11 @@ type walk struct {
 	bodies    body.Set
 	// run advances a call, and returns its node. That is nil if the call cannot begin yet.
 	run func(c *call, parents edges) *v1alpha1.NodeStatus
+
+	cache  *Cache
+	around daemonScope
+	// daemons has the calls of the daemons that the walk has passed, by node ID.
+	daemons map[string]*call
 }
 
 // mayBegin reports whether a call within boundary, which may be nil, may get its node now.

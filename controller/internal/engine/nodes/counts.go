@@ -18,6 +18,8 @@ type Counts struct {
 	// active and failed count the children of each steps or DAG node.
 	active, failed map[string]int64
 	runningPods    map[string]int64
+	// daemons holds the unfinished nodes that have served as daemons.
+	daemons map[string]int64
 	// unsynced holds the nodes that Argo finished before it had read their outputs.
 	unsynced map[string]int64
 	// awaited counts the waiters by the lock that they name.
@@ -50,7 +52,7 @@ func (c *Counts) Awaited() iter.Seq2[string, int64] { return maps.All(c.awaited)
 
 // detach makes the counts safe to change without touching those that they were copied from.
 func (c *Counts) detach() {
-	for _, counts := range []*map[string]int64{&c.active, &c.failed, &c.runningPods, &c.unsynced, &c.awaited} {
+	for _, counts := range []*map[string]int64{&c.active, &c.failed, &c.runningPods, &c.daemons, &c.unsynced, &c.awaited} {
 		if *counts = maps.Clone(*counts); *counts == nil {
 			*counts = map[string]int64{}
 		}
@@ -73,6 +75,9 @@ func (c *Counts) count(node *v1alpha1.NodeStatus, sign int64) {
 	}
 	if synced := node.TaskResultSynced; synced != nil && !*synced && node.Phase.Finished() {
 		add(c.unsynced, node.ID)
+	}
+	if isDaemon(node) {
+		add(c.daemons, node.ID)
 	}
 	switch {
 	case node.Phase.Unsuccessful():

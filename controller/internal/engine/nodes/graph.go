@@ -22,6 +22,8 @@ func (t *Table) Outbound(ids ...string) []string {
 		switch {
 		case node.Type == v1alpha1.NodeTypeTaskGroup:
 			next = node.Children
+		case node.Type == v1alpha1.NodeTypePod || node.Type == v1alpha1.NodeTypeContainer:
+			next = t.withinSet(node)
 		case node.Type == v1alpha1.NodeTypeRetry && len(node.Children) > 0:
 			if last := t.next[node.Children[len(node.Children)-1]]; last != nil && last.NodeFlag != nil {
 				node, next = last, nil

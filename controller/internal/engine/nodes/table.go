@@ -228,7 +228,7 @@ func (t *Table) Finish(id string, phase v1alpha1.NodePhase, cause Cause) *v1alph
 func (t *Table) MarkFinished(node *v1alpha1.NodeStatus, phase v1alpha1.NodePhase, cause Cause) {
 	node.Phase = phase
 	cause.Mark(node)
-	node.SynchronizationStatus, node.TaskResultSynced, node.RestartingPodUID = nil, nil, ""
+	node.SynchronizationStatus, node.TaskResultSynced, node.Daemoned, node.RestartingPodUID = nil, nil, nil, ""
 	node.FinishedAt = metav1.NewTime(t.now)
 	if isWork(node) {
 		node.Progress = ProgressOf(node).Text()
