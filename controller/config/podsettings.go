@@ -128,8 +128,8 @@ func checkPatch(field string, text []byte, unmarshal func([]byte, any) error) er
 		return errors.New("cannot be merged into a pod; each container, volume and variable needs its name")
 	}
 	for _, container := range pod.Containers {
-		if !slices.Contains([]string{v1alpha1.MainContainerName, "wait", "supervisor"}, container.Name) {
-			return fmt.Errorf(`adds the container %q, and sidecars are not supported; a step's container is "main"`, container.Name)
+		if !slices.Contains([]string{v1alpha1.MainContainerName, "wait", "supervisor"}, container.Name) && container.Image == "" {
+			return fmt.Errorf(`adds the container %q, which has no image; a step's container is "main"`, container.Name)
 		}
 	}
 	if pod.RestartPolicy == corev1.RestartPolicyAlways {

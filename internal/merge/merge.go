@@ -70,7 +70,7 @@ func Template(tmpl, defaults *v1alpha1.Template) *v1alpha1.Template {
 	merged.Script = ifSet(tmpl.Script != nil, merged.Script)
 	merged.DAG = ifSet(tmpl.DAG != nil, merged.DAG)
 	merged.Suspend = ifSet(tmpl.Suspend != nil, merged.Suspend)
-	merged.ContainerSet, merged.Plugin = tmpl.ContainerSet, tmpl.Plugin
+	merged.ContainerSet, merged.Plugin = bodyOver(tmpl.ContainerSet, defaults.ContainerSet), tmpl.Plugin
 	merged.Resource, merged.Data = bodyOver(tmpl.Resource, defaults.Resource), bodyOver(tmpl.Data, defaults.Data)
 	merged.HTTP = bodyOver(tmpl.HTTP, defaults.HTTP)
 	return merged

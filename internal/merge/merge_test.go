@@ -139,3 +139,12 @@ func TestRestrictionsKeepTheCollectorsPodOutOfReach(t *testing.T) {
 		require.Equal(t, parse[v1alpha1.WorkflowSpec](t, harmless), Restricted(own))
 	}
 }
+
+func TestSidecarsMergeByNameAndASetByField(t *testing.T) {
+	merged := Template(
+		parse[v1alpha1.Template](t, `{sidecars: [{name: a, args: [x]}], containerSet: {containers: [{name: main}]}}`),
+		parse[v1alpha1.Template](t, `{sidecars: [{name: a, image: i}, {name: b, image: j}], containerSet: {retryStrategy: {retries: 2}}}`))
+	require.JSONEq(t, `{
+		"sidecars": [{"name": "a", "image": "i", "args": ["x"], "resources": {}}, {"name": "b", "image": "j", "resources": {}}],
+		"containerSet": {"containers": [{"name": "main"}], "retryStrategy": {"retries": 2}}}`, string(encode(t, merged)))
+}

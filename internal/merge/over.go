@@ -36,7 +36,8 @@ func fill(dst, lower reflect.Value, mergeKey string) {
 			if lower.Field(i).IsZero() {
 				continue
 			}
-			if field := dst.Type().Field(i); !fillArtifactField(field.Name, dst.Field(i), lower.Field(i)) {
+			field := dst.Type().Field(i)
+			if !fillArtifactField(field.Name, dst.Field(i), lower.Field(i)) && !fillSidecars(field.Name, dst.Field(i), lower.Field(i)) {
 				fill(dst.Field(i), lower.Field(i), field.Tag.Get("patchMergeKey"))
 			}
 		}

@@ -13,6 +13,9 @@ import (
 	"sluice.dev/sluice/api/v1alpha1"
 )
 
+// MaxContainers is how many containers a step may have, of all kinds.
+const MaxContainers = 500
+
 // ContainerSet is several containers in one pod, which may wait for each other.
 type ContainerSet struct {
 	Containers []Container `json:"containers"`
@@ -55,6 +58,9 @@ func (s *ContainerSet) check(template *v1alpha1.Template) error {
 	if len(s.Containers) == 0 {
 		return errors.New("containers: must have at least one container")
 	}
+	if len(s.Containers) > MaxContainers {
+		return fmt.Errorf("containers: the set has %d containers; the limit is %d", len(s.Containers), MaxContainers)
+	}
 	names := map[string]bool{}
 	for i := range s.Containers {
 		if err := takeName(names, s.Containers[i].Name); err != nil {
@@ -79,34 +85,37 @@ func (s *ContainerSet) check(template *v1alpha1.Template) error {
 	if files > 0 && !names[v1alpha1.MainContainerName] {
 		return errors.New(`containers: one must be named "main", since the template has artifacts or output parameters`)
 	}
-	_, err := s.order()
-	return err
+	reached := map[string]bool{}
+	for _, container := range s.InOrder() {
+		reached[container.Name] = true
+	}
+	if i := slices.IndexFunc(s.Containers, func(c Container) bool { return !reached[c.Name] }); i >= 0 {
+		return fmt.Errorf("containers[%d].dependencies: %q can never start, since they lead to a cycle", i, s.Containers[i].Name)
+	}
+	return nil
 }
 
-// order returns the names of the containers, each after its dependencies.
-func (s *ContainerSet) order() ([]string, error) {
-	var order []string
-	unmet, dependants := map[string]int{}, map[string][]string{}
+// InOrder returns the containers, each after its dependencies. It leaves out those behind a cycle.
+func (s *ContainerSet) InOrder() []*Container {
+	var order []*Container
+	unmet, dependants := map[string]int{}, map[string][]*Container{}
 	for i := range s.Containers {
 		c := &s.Containers[i]
 		if unmet[c.Name] = len(c.Dependencies); len(c.Dependencies) == 0 {
-			order = append(order, c.Name)
+			order = append(order, c)
 		}
 		for _, dependency := range c.Dependencies {
-			dependants[dependency] = append(dependants[dependency], c.Name)
+			dependants[dependency] = append(dependants[dependency], c)
 		}
 	}
 	for i := 0; i < len(order); i++ {
-		for _, dependant := range dependants[order[i]] {
-			if unmet[dependant]--; unmet[dependant] == 0 {
+		for _, dependant := range dependants[order[i].Name] {
+			if unmet[dependant.Name]--; unmet[dependant.Name] == 0 {
 				order = append(order, dependant)
 			}
 		}
 	}
-	if i := slices.IndexFunc(s.Containers, func(c Container) bool { return unmet[c.Name] > 0 }); i >= 0 {
-		return nil, fmt.Errorf("containers[%d].dependencies: %q can never start, since they lead to a cycle", i, s.Containers[i].Name)
-	}
-	return order, nil
+	return order
 }
 
 // Attempts returns how often each command may run, and the time between two runs. Its tags must be filled.

@@ -4,9 +4,11 @@ package step
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	kjson "sigs.k8s.io/json"
 
@@ -32,7 +34,38 @@ func Containers(template *v1alpha1.Template) ([]string, error) {
 	if set == nil {
 		return nil, err
 	}
-	return set.order()
+	var names []string
+	for _, container := range set.InOrder() {
+		names = append(names, container.Name)
+	}
+	return names, nil
+}
+
+// DeclaredContainers yields every container that a template spells out, with the path of its field. The mounts that
+// a set shares come as a container too. What cannot be read is left out.
+func DeclaredContainers(template *v1alpha1.Template) iter.Seq2[string, *corev1.Container] {
+	return func(yield func(string, *corev1.Container) bool) {
+		more := true
+		emit := func(field string, container *corev1.Container) {
+			more = more && (container == nil || yield(field, container))
+		}
+		if emit("container", template.Container); template.Script != nil {
+			emit("script", &template.Script.Container)
+		}
+		if set, _ := ContainerSetOf(template); set != nil {
+			emit("containerSet", &corev1.Container{VolumeMounts: set.VolumeMounts})
+			for i := range set.Containers {
+				emit(fmt.Sprintf("containerSet.containers[%d]", i), &set.Containers[i].Container)
+			}
+		}
+		for i := range template.InitContainers {
+			emit(fmt.Sprintf("initContainers[%d]", i), &template.InitContainers[i].Container)
+		}
+		sidecars, _ := Sidecars(template)
+		for i := range sidecars {
+			emit(fmt.Sprintf("sidecars[%d]", i), &sidecars[i].Container)
+		}
+	}
 }
 
 // Sidecars returns a template's sidecars. An error starts with the field's path within the template.

@@ -127,8 +127,8 @@ func (c *checker) outputSource(at *path, t *v1alpha1.Template, from *v1alpha1.Va
 		c.add(at, "must have exactly one of path, parameter, expression, supplied, jsonPath and jqFilter", "")
 	case t.Resource != nil && from.JSONPath+from.JQFilter == "":
 		c.add(at, "needs jsonPath or jqFilter in a resource template", "")
-	case t.MainContainer() != nil && from.Path == "":
-		c.add(at.field("path"), "is required in a container or script template", "")
+	case (t.MainContainer() != nil || t.ContainerSet != nil) && from.Path == "":
+		c.add(at.field("path"), "is required in a container, containerSet or script template", "")
 	case hasChildren(t) && from.Parameter == "" && from.Expression == "":
 		c.add(at, "needs parameter or expression in a steps or dag template", "")
 	case t.Suspend != nil && from.Supplied == nil:

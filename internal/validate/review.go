@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/step"
 	"sluice.dev/sluice/internal/suggest"
 	"sluice.dev/sluice/internal/template"
 )
@@ -45,7 +46,7 @@ func reviewTemplate(c *checker, t *callee, s *scope) {
 		if t.RetryStrategy != nil {
 			c.review(t.at.below("retryStrategy.expression"), s).expression(t.RetryStrategy.Expression)
 		}
-		if t.MainContainer() != nil {
+		if step.HasPod(t.Template) {
 			reviewMounts(c, t)
 		}
 	})
@@ -72,21 +73,14 @@ func reviewMounts(c *checker, t *callee) {
 			c.warn(at.field("name"), fmt.Sprintf("volume %q is not defined, so the step will fail", clip(name)), suggestion)
 		}
 	}
-	container := func(at *path, container *corev1.Container) {
+	for field, container := range step.DeclaredContainers(t.Template) {
+		at := t.at.below(field)
 		for i, mount := range container.VolumeMounts {
 			check(at.item("volumeMounts", i), mount.Name)
 		}
 		for i, device := range container.VolumeDevices {
 			check(at.item("volumeDevices", i), device.Name)
 		}
-	}
-	if t.Script != nil {
-		container(t.at.field("script"), &t.Script.Container)
-	} else {
-		container(t.at.field("container"), t.Container)
-	}
-	for i := range t.InitContainers {
-		container(t.at.item("initContainers", i), &t.InitContainers[i].Container)
 	}
 }
 

@@ -39,6 +39,7 @@ func (f *findings) settings(at *path, spec *v1alpha1.WorkflowSpec) {
 // templateSettings checks what holds for a partial template too.
 func (f *findings) templateSettings(at *path, t *v1alpha1.Template) {
 	refuseInTemplate(f, at, t)
+	f.sidecarFields(at, t)
 	f.sharedSettings(at, t)
 }
 

@@ -15,7 +15,7 @@ const templateTypes = "container, script, containerSet, resource, data, http, pl
 func hasChildren(t *v1alpha1.Template) bool { return t.Steps != nil || t.DAG != nil }
 
 func hasUnsupportedBody(t *v1alpha1.Template) bool {
-	return t.ContainerSet != nil || t.Data != nil || t.HTTP != nil || t.Plugin != nil
+	return t.Data != nil || t.HTTP != nil || t.Plugin != nil
 }
 
 // template checks a template. For an inline one, outer is the scope of its step.
@@ -35,9 +35,10 @@ func (c *checker) template(t *callee, outer *scope) {
 	})
 	c.outputs(t)
 	c.templateArtifacts(t)
+	c.besideMain(t)
 	c.memoize(t.at.field("memoize"), t.Memoize)
 
-	switch bodies := countSet(t.Container != nil, t.Script != nil, t.Steps != nil, t.DAG != nil, t.Suspend != nil, t.Resource != nil, hasUnsupportedBody(t.Template)); {
+	switch bodies := countSet(t.Container != nil, t.Script != nil, t.Steps != nil, t.DAG != nil, t.Suspend != nil, t.ContainerSet != nil, t.Resource != nil, hasUnsupportedBody(t.Template)); {
 	case bodies == 0:
 		c.add(t.at, "has no type", "set one of "+templateTypes)
 	case bodies > 1:
@@ -88,6 +89,8 @@ func (c *checker) leaf(t *callee, s *scope) {
 		c.container(t, "container", func(t *v1alpha1.Template) *corev1.Container { return t.Container })
 	case t.Script != nil:
 		c.container(t, "script", scriptContainer)
+	case t.ContainerSet != nil:
+		c.containerSet(t)
 	case t.Resource != nil:
 		c.resource(t)
 	default:

@@ -27,12 +27,9 @@ func refuseInSpec(f *findings, at *path, spec *v1alpha1.WorkflowSpec) {
 
 // refuseInTemplate covers the template's steps, tasks and inline templates too.
 func refuseInTemplate(f *findings, at *path, t *v1alpha1.Template) {
-	f.refuse(t.ContainerSet != nil, at, "containerSet", "containerSet templates are not supported", "use a dag of container templates")
 	f.refuse(t.Data != nil, at, "data", "data templates are not supported", useContainer)
 	f.refuse(t.HTTP != nil, at, "http", "http templates are not supported", "run curl from a container template")
 	f.refuse(t.Plugin != nil, at, "plugin", "plugins are not supported", useContainer)
-	f.refuse(isTrue(t.Daemon), at, "daemon", "daemons are not supported", "run the service outside the workflow")
-	f.refuse(len(t.Sidecars) > 0, at, "sidecars", "sidecars are not supported", "start the helper from the main container")
 	refuseInLocks(f, at, t.Synchronization)
 	for i, group := range t.Steps {
 		for j := range group {

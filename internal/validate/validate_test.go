@@ -194,8 +194,7 @@ arguments: {parameters: [{name: open}]}
 templates: [{name: a, container: {image: "{{workflow.parameters.theirs}}"}}]`)
 	assert.NoError(t, WorkflowTemplate(&metav1.ObjectMeta{}, spec, nil, nil))
 	spec.Templates[0].Sidecars = []v1alpha1.Opaque{[]byte("{}")}
-	assert.ErrorContains(t, WorkflowTemplate(&metav1.ObjectMeta{}, spec, nil, nil), "spec.templates[0].sidecars")
-	assert.ErrorContains(t, Supported(&spec.Templates[0]), "sidecars: sidecars are not supported")
+	assert.ErrorContains(t, WorkflowTemplate(&metav1.ObjectMeta{}, spec, nil, nil), "spec.templates[0].sidecars[0].name: is required")
 }
 
 func TestDefaults(t *testing.T) {

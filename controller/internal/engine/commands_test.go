@@ -70,7 +70,7 @@ func (w *world) do(words []string, input string) (output string, shows bool) {
 	case "resume":
 		r, id := w.findNode(args[0])
 		r.edit(func(wf *v1alpha1.Workflow) { resume(wf.Status.Nodes[id], pairs(args[1:])) })
-	case "pod", "end", "lose", "refuse":
+	case "pod", "run", "end", "lose", "refuse":
 		r, id := w.findNode(args[0])
 		r.changePod(words[0], id, pairs(args[1:]), input)
 	default:

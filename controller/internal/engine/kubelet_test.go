@@ -112,8 +112,41 @@ func (r *run) end(id string, overrides map[string]string) {
 	if code != 0 {
 		pod.Status.Phase, end.Reason = corev1.PodFailed, "Error"
 	}
+	for _, container := range pod.Spec.Containers {
+		if container.Name == v1alpha1.MainContainerName || podspec.IsHelper(container.Name) {
+			continue
+		}
+		pod.Status.ContainerStatuses = append(pod.Status.ContainerStatuses, corev1.ContainerStatus{Name: container.Name, State: corev1.ContainerState{Terminated: end}})
+	}
+	// A container that has ended keeps its exit code.
+	for i, status := range pod.Status.ContainerStatuses {
+		if earlier := r.pods[id].Termination(status.Name); earlier != nil {
+			pod.Status.ContainerStatuses[i].State.Terminated = earlier
+		}
+	}
 	r.pods[id] = pod
 	r.report(id, outcome)
+}
+
+// runContainers makes a pod run at the address ip. Each container is ready, unless its state is given as "unready"
+// or as an exit code.
+func (r *run) runContainers(id string, states map[string]string) {
+	pod := r.pods[id]
+	require.NotNil(r.t, pod.Pod.Pod, "node %s has no pod", id)
+	pod.Pod.Pod = pod.DeepCopy()
+	pod.Status = corev1.PodStatus{Phase: corev1.PodRunning, PodIP: cmp.Or(states["ip"], "10.0.0.1")}
+	for _, container := range pod.Spec.Containers {
+		status := corev1.ContainerStatus{Name: container.Name, Ready: states[container.Name] == ""}
+		if code, err := strconv.Atoi(states[container.Name]); err != nil {
+			status.State.Running = &corev1.ContainerStateRunning{}
+		} else {
+			status.State.Terminated = &corev1.ContainerStateTerminated{
+				ExitCode: int32(code), Reason: "Error", StartedAt: metav1.NewTime(r.started[id].at), FinishedAt: metav1.NewTime(r.now),
+			}
+		}
+		pod.Status.ContainerStatuses = append(pod.Status.ContainerStatuses, status)
+	}
+	r.pods[id] = pod
 }
 
 func (r *run) report(id string, outcome map[string]string) {
@@ -148,6 +181,8 @@ func (r *run) changePod(command, id string, args map[string]string, input string
 	switch pod := r.pods[id]; command {
 	case "end":
 		r.end(id, args)
+	case "run":
+		r.runContainers(id, args)
 	case "pod":
 		pod.Pod.Pod = pod.DeepCopy()
 		r.decode(input, pod.Pod.Pod)

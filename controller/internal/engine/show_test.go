@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/controller/internal/engine/nodes"
 	"sluice.dev/sluice/controller/semaphore"
 )
 
@@ -50,6 +51,9 @@ func (r *run) showNode(out *strings.Builder, node *v1alpha1.NodeStatus, details 
 	}
 	if r.stopping[node.ID] && r.pods[node.ID].Pod.Pod != nil {
 		pod += " stopping"
+	}
+	if nodes.IsDaemoned(node) {
+		pod = strings.TrimSpace("daemoned " + pod)
 	}
 	line(out, "  ", node.Name, string(node.Type), string(node.Phase), pod, quoted(node.Message))
 	if _, asked := details["edges"]; asked && len(node.Children)+len(node.OutboundNodes) > 0 {

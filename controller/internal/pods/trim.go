@@ -14,7 +14,8 @@ const AnnotationHolds = lockstatus.AnnotationHolds
 
 var keptAnnotations = []string{
 	v1alpha1.AnnotationNodeID, v1alpha1.AnnotationPodGCStrategy, v1alpha1.AnnotationProgress,
-	podspec.AnnotationReports, AnnotationHolds, metav1.InitialEventsAnnotationKey,
+	podspec.AnnotationReports, podspec.AnnotationDaemon, podspec.AnnotationContainers,
+	AnnotationHolds, metav1.InitialEventsAnnotationKey,
 }
 
 // Trim returns the parts of a pod that the controller reads. The result must never be written back.

@@ -10,6 +10,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -169,6 +170,8 @@ func (b *builder) metadata() metav1.ObjectMeta {
 	annotations[v1alpha1.AnnotationNodeName] = b.Node.Name
 	annotations[v1alpha1.AnnotationNodeID] = b.Node.ID
 	setIf(annotations, AnnotationReports, "true", b.reports)
+	setIf(annotations, AnnotationDaemon, "true", step.IsDaemon(b.Template))
+	setIf(annotations, AnnotationContainers, strings.Join(b.own, ","), b.set != nil)
 	if gc := b.Spec.PodGC; gc != nil {
 		delay, err := time.ParseDuration(gc.DeleteDelayDuration)
 		if err != nil || delay < 0 {

@@ -21,7 +21,7 @@ const (
 
 // Mounts are copied from one container to many, so a small template could ask for a pod that fills the memory.
 const (
-	maxContainers = 500
+	maxContainers = step.MaxContainers
 	maxMounts     = 10_000
 )
 

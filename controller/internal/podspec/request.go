@@ -51,8 +51,15 @@ func NeedsExecutor(template *v1alpha1.Template, captureResult bool) bool {
 	return false
 }
 
-// AnnotationReports is "true" on a pod whose outputs arrive in a WorkflowTaskResult.
-const AnnotationReports = "sluice.dev/reports-outputs"
+// These annotations let the controller read a pod without its template.
+const (
+	// AnnotationReports is "true" on a pod whose outputs arrive in a WorkflowTaskResult.
+	AnnotationReports = "sluice.dev/reports-outputs"
+	// AnnotationDaemon is "true" on the pod of a daemon.
+	AnnotationDaemon = "sluice.dev/daemon"
+	// AnnotationContainers lists the containers of a set, each after its dependencies, with commas between them.
+	AnnotationContainers = "sluice.dev/containers"
+)
 
 // Prerequisites are the objects that a running workflow needs beside its pods, complete with names and owners.
 type Prerequisites struct {

@@ -18,6 +18,8 @@ const messageDeleted = "pod deleted"
 func (p Pod) Outcome(report *v1alpha1.WorkflowTaskResult) (v1alpha1.NodePhase, string) {
 	observed := p.terminal() || p.ownContainersEnded()
 	code, reported := reportedExitCode(report)
+	// One container reports for a set, and others may outlast it.
+	reported = reported && len(p.members()) == 1
 	switch {
 	case observed && p.disrupted():
 		return v1alpha1.NodeError, p.deletionMessage()
@@ -51,7 +53,8 @@ func isSignalExit(code int32) bool {
 // disrupted tells a step that ended because its pod was deleted, drained or preempted from one whose pod was
 // deleted after it had ended. Which statuses were seen on the way must not matter.
 func (p Pod) disrupted() bool {
-	condition, end := p.disruption(), p.Termination(v1alpha1.MainContainerName)
+	_, end := p.end()
+	condition := p.disruption()
 	switch {
 	case condition == nil && (p.DeletionTimestamp == nil || p.Status.Message != "" && p.DeletedAt.IsZero()):
 		return false
@@ -112,32 +115,35 @@ func (p Pod) failure() (v1alpha1.NodePhase, string) {
 			return v1alpha1.NodeError, fmt.Sprintf("Pod failed before %s container starts due to %s: %s",
 				status.Name, waiting.Reason, waiting.Message)
 		}
-		end := status.State.Terminated
-		if end == nil || end.ExitCode == 0 {
-			continue
+		if end := status.State.Terminated; end != nil && end.ExitCode != 0 {
+			return p.blame(status.Name, end)
 		}
-		if message, byExecutor := podspec.ExecutorError(end); byExecutor {
-			return v1alpha1.NodeError, message
-		}
-		message := explain(fmt.Sprintf("%s: %s (exit code %d)", status.Name, end.Reason, end.ExitCode), end.Message)
-		if status.Name == "init" || slices.Contains(argoContainers, status.Name) {
-			return v1alpha1.NodeError, message
-		}
-		return v1alpha1.NodeFailed, message
 	}
 	return v1alpha1.NodeFailed, explain("pod failed", p.Status.Reason)
 }
 
-// suspects lists the ordinary init containers, then main, then the step's other own containers.
+// blame gives the outcome of a step that a container has failed.
+func (p Pod) blame(container string, end *corev1.ContainerStateTerminated) (v1alpha1.NodePhase, string) {
+	if message, byExecutor := podspec.ExecutorError(end); byExecutor {
+		return v1alpha1.NodeError, message
+	}
+	message := explain(fmt.Sprintf("%s: %s (exit code %d)", container, end.Reason, end.ExitCode), end.Message)
+	if (container == "init" || slices.Contains(argoContainers, container)) && !slices.Contains(p.members(), container) {
+		return v1alpha1.NodeError, message
+	}
+	return v1alpha1.NodeFailed, message
+}
+
+// suspects lists the ordinary init containers, then the step's own containers.
 func (p Pod) suspects() []corev1.ContainerStatus {
 	var suspects []corev1.ContainerStatus
-	// If main has run, every ordinary init container has succeeded.
-	if end := p.Termination(v1alpha1.MainContainerName); end == nil || end.StartedAt.IsZero() {
+	// If the step has run, every ordinary init container has succeeded.
+	if _, end := p.end(); end == nil || end.StartedAt.IsZero() {
 		suspects = slices.DeleteFunc(slices.Clone(p.Status.InitContainerStatuses), p.isNativeSidecar)
 	}
-	for _, main := range []bool{true, false} {
+	for _, name := range p.own() {
 		for _, status := range p.Status.ContainerStatuses {
-			if isOwn(status.Name) && (status.Name == v1alpha1.MainContainerName) == main {
+			if status.Name == name {
 				suspects = append(suspects, status)
 			}
 		}
@@ -159,6 +165,6 @@ func (p Pod) TurnedAway() bool {
 	return p.Status.Phase == corev1.PodFailed && slices.Contains(infrastructureReasons, p.Status.Reason) &&
 		!slices.ContainsFunc(p.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool {
 			started := runs(s) || s.State.Terminated != nil && !s.State.Terminated.StartedAt.IsZero()
-			return s.Name == v1alpha1.MainContainerName && started
+			return started && slices.Contains(p.members(), s.Name)
 		})
 }

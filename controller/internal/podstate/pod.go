@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/controller/internal/podspec"
 )
 
@@ -20,9 +19,11 @@ var argoContainers = []string{"wait", "supervisor"}
 type Pod struct {
 	*corev1.Pod
 
+	// Set names the containers of the step's set, for a pod that does not say. It may be nil.
+	Set []string
 	// Gone means that the object no longer exists.
 	Gone bool
-	// DeletedAt is when the pod's deletion was asked for, if it was seen to be while main had not ended. The
+	// DeletedAt is when the pod's deletion was asked for, if it was seen to be while the step had not ended. The
 	// object itself does not keep that: its deletionTimestamp moves when the kubelet removes it.
 	DeletedAt time.Time
 	// StopRefusal is the API server's answer, if it refused every way of stopping the pod.
@@ -65,22 +66,25 @@ func (p Pod) Uploads() bool {
 
 func runs(status corev1.ContainerStatus) bool { return status.State.Running != nil }
 
-// isOwn reports whether a container's exit code counts for the step's outcome.
-func isOwn(container string) bool {
-	return container == v1alpha1.MainContainerName || slices.Contains(argoContainers, container)
+// own names the containers whose exit codes count for the step's outcome.
+func (p Pod) own() []string {
+	own := slices.Clip(p.members())
+	for i := range p.Spec.Containers {
+		if name := p.Spec.Containers[i].Name; slices.Contains(argoContainers, name) {
+			own = append(own, name)
+		}
+	}
+	return own
 }
 
 func (p Pod) ownContainersEnded() bool {
-	return p.Termination(v1alpha1.MainContainerName) != nil &&
-		!slices.ContainsFunc(p.Spec.Containers, func(c corev1.Container) bool { return isOwn(c.Name) && p.Termination(c.Name) == nil })
+	return !slices.ContainsFunc(p.own(), func(name string) bool { return p.Termination(name) == nil })
 }
 
 // Succeeded reports whether the step's own containers did, even if the pod then failed because others were stopped.
 func (p Pod) Succeeded() bool {
 	return p.Status.Phase == corev1.PodSucceeded || p.ownContainersEnded() &&
-		!slices.ContainsFunc(p.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool {
-			return isOwn(s.Name) && s.State.Terminated != nil && s.State.Terminated.ExitCode != 0
-		})
+		!slices.ContainsFunc(p.own(), func(name string) bool { return p.Termination(name).ExitCode != 0 })
 }
 
 // Reports tells whether the pod's outputs arrive in a WorkflowTaskResult.
@@ -134,8 +138,10 @@ func (p Pod) PendingReason() string {
 // Next returns the pod at a later version, with what only the earlier ones showed.
 func (p Pod) Next(version *corev1.Pod) Pod {
 	p.Pod = version
-	if p.DeletedAt.IsZero() && p.DeletionTimestamp != nil && !p.terminal() && p.Termination(v1alpha1.MainContainerName) == nil {
-		p.DeletedAt = p.deletionRequested()
+	if p.DeletedAt.IsZero() && p.DeletionTimestamp != nil && !p.terminal() {
+		if _, end := p.end(); end == nil {
+			p.DeletedAt = p.deletionRequested()
+		}
 	}
 	return p
 }

@@ -128,3 +128,12 @@
       - {name: d, template: unpacks, arguments: {artifacts: [{name: file, from: "{{workflow.outputs.artifacts.kept}}"}]}}
       - {name: e, template: unpacks, arguments: {artifacts: [{name: file, s3: {key: k}}]}}
     outputs: {artifacts: [{name: o, fromExpression: "steps.a.status == 'Succeeded' ? steps.a.outputs.artifacts.file : inputs.artifacts.given"}]}
+- name: a sidecar that the defaults complete
+  spec: {templateDefaults: {sidecars: [{name: a, image: i}]}}
+  main: {container: {image: i}, sidecars: [{name: a, args: [x]}]}
+- name: a daemon's address and a set's result
+  main:
+    steps:
+    - [{name: a, inline: {daemon: true, container: {image: i}}}]
+    - [{name: b, inline: {containerSet: {containers: [{name: main, image: i}], retryStrategy: {retries: "{{workflow.priority}}"}}}}]
+    - [{name: c, template: takes, arguments: {parameters: [{name: text, value: "{{steps.a.ip}} {{steps.b.outputs.result}}"}]}}]

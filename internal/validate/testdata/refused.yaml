@@ -85,7 +85,23 @@
 - {name: referenced argument, spec: {workflowTemplateRef: {name: lib}}, want: 'parameter "who" has no value'}
 
 - {name: unsupported inline, main: {steps: [[{name: a, inline: {http: {}}}]]}, want: "main.steps[0][0].inline.http: "}
-- {name: unsupported default, spec: {templateDefaults: {sidecars: [{}]}}, main: {suspend: {}}, want: "spec.templateDefaults.sidecars: "}
+- {name: a default sidecar without a name, spec: {templateDefaults: {sidecars: [{}]}}, main: {suspend: {}}, want: "spec.templateDefaults.sidecars[0].name: is required"}
+- {name: a sidecar's unknown field, main: {container: {image: i}, sidecars: [{name: a, image: i, comand: [x]}]}, want: 'main.sidecars[0].comand: unknown field (did you mean "command"?)'}
+- {name: a sidecar without an image, main: {container: {image: i}, sidecars: [{name: a}]}, want: "main.sidecars[0].image: is required"}
+- {name: a sidecar called wait, main: {container: {image: i}, sidecars: [{name: wait, image: i}]}, want: 'main.sidecars[0].name: "wait" is reserved'}
+- {name: a sidecar's tag, main: {container: {image: i}, sidecars: [{name: a, image: "{{inputs.parameters.x}}"}]}, want: "failed to resolve {{inputs.parameters.x}}"}
+- {name: an empty set, main: {containerSet: {containers: []}}, want: "main.containerSet.containers: must have at least one"}
+- {name: a set beside a container, main: {container: {image: i}, containerSet: {}}, want: "has several types"}
+- {name: a set's unknown field, main: {containerSet: {containers: [{name: a, image: i, depends: b}]}}, want: "main.containerSet.containers[0].depends: unknown field"}
+- {name: a set without an image, main: {containerSet: {containers: [{name: a}]}}, want: "main.containerSet.containers[0].image: is required"}
+- {name: a cycle in a set, main: {containerSet: {containers: [{name: a, image: i, dependencies: [a]}]}}, want: 'containers[0].dependencies: "a" can never start'}
+- {name: a set's retries, main: {containerSet: {containers: [{name: a, image: i}], retryStrategy: {retries: many}}}, want: "main.containerSet.retryStrategy.retries: "}
+- name: a set's output without main
+  main: {containerSet: {containers: [{name: a, image: i}]}, outputs: {parameters: [{name: o, valueFrom: {path: /o}}]}}
+  want: 'one must be named "main"'
+- name: the address of a step that is no daemon
+  main: {steps: [[{name: a, template: pod}], [{name: b, template: takes, arguments: {parameters: [{name: text, value: "{{steps.a.ip}}"}]}}]]}
+  want: "failed to resolve {{steps.a.ip}}"
 - name: unsupported behind two calls
   spec: {hooks: {exit: {templateRef: {name: lib, template: calls-fetch}}}}
   main: {suspend: {}}

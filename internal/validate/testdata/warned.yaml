@@ -59,3 +59,9 @@
 - name: an artifact of a loop
   main: {steps: [[{name: a, template: packs, withItems: [1]}], [{name: b, template: unpacks, arguments: {artifacts: [{name: file, from: "{{steps.a.outputs.artifacts.file}}"}]}}]]}
   want: "names a loop"
+- {name: a daemon without a pod, main: {daemon: true, steps: [[{name: a, template: pod}]]}, want: "main.daemon: has no effect"}
+- {name: sidecars without a pod, main: {suspend: {}, sidecars: [{name: a, image: i}]}, want: "main.sidecars: has no effect"}
+- {name: a memoized daemon, main: {daemon: true, container: {image: i}, memoize: {key: k, cache: {configMap: {name: c}}}}, want: "saves nothing for a daemon"}
+- name: a set's mount of no volume
+  main: {containerSet: {volumeMounts: [{name: work, mountPath: /w}], containers: [{name: a, image: i}]}}
+  want: 'main.containerSet.volumeMounts[0].name: volume "work" is not defined'

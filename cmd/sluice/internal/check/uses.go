@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/step"
 	"sluice.dev/sluice/controller/semaphore"
 	"sluice.dev/sluice/internal/suggest"
 	"sluice.dev/sluice/internal/template"
@@ -78,13 +79,8 @@ func (u *uses) template(at string, t *v1alpha1.Template) {
 	u.synchronization(at, t.Synchronization)
 	u.parameters(at+".inputs", t.Inputs.Parameters)
 	u.volumes(at, t.Volumes)
-	if t.Script != nil {
-		u.environment(at+".script", &t.Script.Container)
-	} else if t.Container != nil {
-		u.environment(at+".container", t.Container)
-	}
-	for i := range t.InitContainers {
-		u.environment(fmt.Sprintf("%s.initContainers[%d]", at, i), &t.InitContainers[i].Container)
+	for field, container := range step.DeclaredContainers(t) {
+		u.environment(at+"."+field, container)
 	}
 	for i, group := range t.Steps {
 		for j := range group {

@@ -4,7 +4,7 @@
 // A step ends three times, and a body tells each apart:
 //
 //   - Its outcome is known: the body finishes its node.
-//   - Its dependants may start: for every body so far, that is the same moment.
+//   - Its dependants may start: at the same moment, or for a daemon when the body marks its node as daemoned.
 //   - Its resources are released: the body stops listing it in Unreleased. Only then are its slots freed.
 package body
 

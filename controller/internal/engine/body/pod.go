@@ -51,13 +51,15 @@ func (p *pods) Run(task Task) *v1alpha1.NodeStatus {
 	}
 	pod, current := currentPod(p.State, node)
 	switch {
+	case current && step.IsDaemon(task.Call.Def.Template):
+		return awaitDaemon(p.State, node, setOf(p.State, node).describe(pod))
 	case current:
 		return node
 	case node.RestartingPodUID != "" && pod.Pod != nil && !pod.Gone:
 		p.Plan.Restart = append(p.Plan.Restart, node.ID)
 		return node
 	case nodes.IsStopping(node):
-		return p.Nodes.Finish(node.ID, v1alpha1.NodeFailed, nodes.CauseOf(node))
+		return p.finish(node, stoppedPhase(node), nodes.CauseOf(node))
 	}
 	return p.start(task)
 }
@@ -67,7 +69,7 @@ func (p *pods) start(task Task) *v1alpha1.NodeStatus {
 	refusal, refused := p.Refusals[node.ID]
 	switch {
 	case refusal.Final:
-		return p.Nodes.Finish(node.ID, v1alpha1.NodeError, nodes.Saying(refusal.Message))
+		return p.finish(node, v1alpha1.NodeError, nodes.Saying(refusal.Message))
 	case !task.MayStart:
 		return node
 	case !p.Locks.Admitted:
@@ -88,11 +90,27 @@ func (p *pods) start(task Task) *v1alpha1.NodeStatus {
 	*task.Turn, task.Node = p.Work.Turn(), node
 	request, err := podRequest(p.resolver, task)
 	if err != nil {
-		return p.Nodes.Finish(node.ID, v1alpha1.NodeError, nodes.Saying(err.Error()))
+		return p.finish(node, v1alpha1.NodeError, nodes.Saying(err.Error()))
 	}
 	expectGarbage(p.State, request.Template)
+	setOf(p.State, node).open(request.Template)
 	p.Plan.Start = append(p.Plan.Start, request)
+	return p.Nodes.Get(node.ID)
+}
+
+// finish ends a node without a word from its pod.
+func (p *pods) finish(node *v1alpha1.NodeStatus, phase v1alpha1.NodePhase, cause nodes.Cause) *v1alpha1.NodeStatus {
+	node = p.Nodes.Finish(node.ID, phase, cause)
+	setOf(p.State, node).close(cause.Message)
 	return node
+}
+
+// stoppedPhase is that of a node once the pod that was being stopped has.
+func stoppedPhase(node *v1alpha1.NodeStatus) v1alpha1.NodePhase {
+	if node.Reason == v1alpha1.NodeReasonContainerError {
+		return v1alpha1.NodeError
+	}
+	return v1alpha1.NodeFailed
 }
 
 func (p *pods) Stop(node *v1alpha1.NodeStatus, cause nodes.Cause) *v1alpha1.NodeStatus {
@@ -100,13 +118,13 @@ func (p *pods) Stop(node *v1alpha1.NodeStatus, cause nodes.Cause) *v1alpha1.Node
 	case current && pod.Stopped() && node.Phase == v1alpha1.NodeRunning:
 		return node // Its outcome is known, and only its report is still being read.
 	case !current || pod.Stopped():
-		return p.Nodes.Finish(node.ID, v1alpha1.NodeFailed, cause)
+		return p.finish(node, v1alpha1.NodeFailed, cause)
 	case nodes.IsStopping(node):
 		return node
 	case cause.Reason == v1alpha1.NodeReasonShutdown:
 		cause.Message = "workflow shutdown with strategy:  " + string(p.Spec.Shutdown)
 	}
-	return p.Nodes.Update(node.ID, cause.Mark)
+	return p.Nodes.Update(node.ID, stopping(cause))
 }
 
 // Finished gives a node the outputs whose value stands in the template, which need no executor.

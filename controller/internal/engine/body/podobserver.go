@@ -49,7 +49,11 @@ func (o observer) observeAll() (notYet error) {
 		o.observe(o.Nodes.Get(id))
 	}
 	for _, id := range o.Nodes.Unsynced() {
-		if !o.addLateReport(id) {
+		complete := o.addLateReport
+		if o.Nodes.Get(id).PodIP != "" {
+			complete = o.completeDaemon
+		}
+		if !complete(o.Nodes.Get(id)) {
 			notYet = pass.NotYet("Waiting to read the outputs of a finished step")
 		}
 	}
@@ -58,18 +62,23 @@ func (o observer) observeAll() (notYet error) {
 	for _, id := range podless {
 		// Argo gives the type Pod to a retry node that waited for a lock.
 		if node := o.Nodes.Get(id); len(o.Nodes.Attempts(node)) == 0 {
-			o.observeEnd(node, vanished)
+			o.observeEnd(node, setOf(o.State, node).describe(vanished))
 		}
 	}
 	return notYet
 }
 
 func (o observer) observe(node *v1alpha1.NodeStatus) {
-	stopping := nodes.IsStopping(node)
-	switch pod, current := currentPod(o.State, node); {
-	case !current:
+	pod, current := currentPod(o.State, node)
+	if !current {
+		return
+	}
+	stopping, set := nodes.IsStopping(node), setOf(o.State, node)
+	switch pod = set.describe(pod); {
 	case !pod.Ended() || stopping && !pod.Stopped():
 		o.observeLive(node, pod)
+		set.observe(pod)
+		set.stopOnFailure(pod)
 	// The kubelet may drop the statuses of an evicted pod, so a node that was seen running has run.
 	case pod.TurnedAway() && !stopping && node.Phase != v1alpha1.NodeRunning && node.FailedPodRestarts < o.Settings.MaxPodRestarts:
 		o.Nodes.Update(node.ID, func(n *v1alpha1.NodeStatus) {
@@ -85,10 +94,14 @@ func (o observer) observe(node *v1alpha1.NodeStatus) {
 func (o observer) observeLive(node *v1alpha1.NodeStatus, pod podstate.Pod) {
 	o.Nodes.Update(node.ID, func(n *v1alpha1.NodeStatus) {
 		message := ""
-		if pod.Status.Phase == corev1.PodRunning {
-			n.Phase = v1alpha1.NodeRunning
-		} else if n.Phase == v1alpha1.NodePending {
+		switch running := pod.Status.Phase == corev1.PodRunning; {
+		case n.Phase != v1alpha1.NodePending:
+		case !running:
 			message = pod.PendingReason()
+		case pod.IsDaemon():
+			message = unreadyMessage(pod)
+		default:
+			n.Phase = v1alpha1.NodeRunning
 		}
 		if !nodes.IsStopping(n) {
 			n.Message = message
@@ -102,13 +115,19 @@ func (o observer) observeEnd(node *v1alpha1.NodeStatus, pod podstate.Pod) {
 	report, known := o.finalReport(node.ID, pod)
 	// The log of a step that was killed before it could report is still being saved.
 	if !known || report == nil && pod.Uploads() {
-		o.Nodes.Update(node.ID, func(n *v1alpha1.NodeStatus) { n.Phase = v1alpha1.NodeRunning })
+		o.Nodes.Update(node.ID, func(n *v1alpha1.NodeStatus) {
+			n.Phase = v1alpha1.NodeRunning
+			markDown(n)
+		})
 		return
 	}
 	phase, message := pod.Outcome(report)
+	if phase == v1alpha1.NodeSucceeded && (pod.IsDaemon() || node.Daemoned != nil) {
+		phase, message = v1alpha1.NodeFailed, messageDaemonExited
+	}
 	cause := nodes.Saying(message)
 	if nodes.IsStopping(node) {
-		phase, cause = v1alpha1.NodeFailed, nodes.CauseOf(node)
+		phase, cause = stoppedPhase(node), nodes.CauseOf(node)
 		// A refusal to stop the pod is over now.
 		cause.Message = strings.TrimSuffix(cause.Message, "; "+node.Note)
 	}
@@ -124,6 +143,16 @@ func (o observer) observeEnd(node *v1alpha1.NodeStatus, pod podstate.Pod) {
 			n.FinishedAt = n.StartedAt
 		}
 	})
+	set := setOf(o.State, node)
+	if set.observe(pod); pod.Gone && cause.Reason == "" {
+		cause.Message = "container deleted"
+	}
+	set.close(cause.Message)
+	o.record(node)
+}
+
+// record adds to the workflow what a finished node has used and exported.
+func (o observer) record(node *v1alpha1.NodeStatus) {
 	status := &o.Next.Status
 	status.ResourcesDuration = nodes.AddUsage(maps.Clone(status.ResourcesDuration), node.ResourcesDuration)
 	o.Export(node.Outputs)
@@ -144,12 +173,12 @@ func (o observer) finalReport(id string, pod podstate.Pod) (*v1alpha1.WorkflowTa
 }
 
 // addLateReport completes a node that Argo finished before it had read the outputs, and reports whether it could.
-func (o observer) addLateReport(id string) bool {
-	report, known := o.finalReport(id, vanished)
+func (o observer) addLateReport(node *v1alpha1.NodeStatus) bool {
+	report, known := o.finalReport(node.ID, vanished)
 	if !known {
 		return false
 	}
-	node := o.Nodes.Update(id, func(n *v1alpha1.NodeStatus) {
+	node = o.Nodes.Update(node.ID, func(n *v1alpha1.NodeStatus) {
 		n.TaskResultSynced = nil
 		if report != nil && report.Outputs != nil {
 			outputs := *report.Outputs

@@ -12,6 +12,7 @@ import (
 	"sluice.dev/sluice/controller/internal/engine/pass"
 	"sluice.dev/sluice/controller/internal/engine/scope"
 	"sluice.dev/sluice/controller/internal/podspec"
+	"sluice.dev/sluice/internal/step"
 )
 
 // podRequest resolves all that a pod is made of.
@@ -88,12 +89,12 @@ func podFields(spec *v1alpha1.WorkflowSpec, tmpl *v1alpha1.Template, s scope.Sco
 }
 
 func mounts(tmpl *v1alpha1.Template, volume string) bool {
-	named := func(mount corev1.VolumeMount) bool { return mount.Name == volume }
-	main := tmpl.MainContainer()
-	return main != nil && slices.ContainsFunc(main.VolumeMounts, named) ||
-		slices.ContainsFunc(tmpl.InitContainers, func(c v1alpha1.UserContainer) bool {
-			return slices.ContainsFunc(c.VolumeMounts, named)
-		})
+	for _, container := range step.DeclaredContainers(tmpl) {
+		if slices.ContainsFunc(container.VolumeMounts, func(mount corev1.VolumeMount) bool { return mount.Name == volume }) {
+			return true
+		}
+	}
+	return false
 }
 
 // firstDeadline is the earliest moment at which something ends a task's pod, or zero.

@@ -26,6 +26,9 @@ func (m members) variable(path string) (any, bool) {
 	switch {
 	case node == nil:
 		return nil, false
+	case field == "ip":
+		ip := m.State.Nodes.IPOf(node)
+		return ip, ip != ""
 	case !strings.HasPrefix(field, "outputs."):
 		return m.nodeVariable(m.latestAttempt(node), field)
 	case itemPrefix != "":
@@ -116,8 +119,6 @@ func (m members) nodeVariable(node *v1alpha1.NodeStatus, field string) (any, boo
 		return node.ID, true
 	case "status":
 		return string(node.Phase), true
-	case "ip":
-		return node.PodIP, node.PodIP != ""
 	case "hostNodeName":
 		return node.HostNodeName, true
 	case "startedAt":
@@ -139,7 +140,7 @@ func (m members) nodeVariable(node *v1alpha1.NodeStatus, field string) (any, boo
 	return outputVariable(m.Scope, outputs, strings.TrimPrefix(field, "outputs."))
 }
 
-var nodeFields = []string{"id", "status", "hostNodeName", "startedAt", "finishedAt", "exitCode", "outputs.result"}
+var nodeFields = []string{"id", "ip", "status", "hostNodeName", "startedAt", "finishedAt", "exitCode", "outputs.result"}
 
 // names lists the variables of the steps below a prefix such as "" or "build.outputs.", without that prefix.
 func (m members) names(prefix string) []string {
