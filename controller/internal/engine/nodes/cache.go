@@ -55,9 +55,6 @@ func scan(stored v1alpha1.Nodes) summary {
 // findDamage checks what every walk relies on. Clients can write the status, so it may hold anything.
 func findDamage(stored v1alpha1.Nodes) error {
 	for id, node := range stored {
-		if node.ID != id {
-			return fmt.Errorf("status.nodes[%.100q].id: it is %.100q", id, node.ID)
-		}
 		if node.Phase != v1alpha1.NodePending && node.Phase != v1alpha1.NodeRunning && !node.Phase.Finished() {
 			return fmt.Errorf("status.nodes[%.100q].phase: %.100q is not a phase", id, node.Phase)
 		}
