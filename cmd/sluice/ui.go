@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"net"
 	"net/url"
 	"strconv"
@@ -59,7 +60,7 @@ func (o *uiOptions) run(cmd *cobra.Command, _ []string) error {
 	fmt.Fprintln(cmd.OutOrStdout(), address)
 	fmt.Fprintln(cmd.ErrOrStderr(), "Serving the page until Ctrl-C.")
 	if !o.noBrowser {
-		browser.Stdout = cmd.ErrOrStderr()
+		browser.Stdout, browser.Stderr = io.Discard, io.Discard
 		go func() { _ = browser.OpenURL(address) }() // Without a browser, the printed address serves.
 	}
 	return serveUI(cmd.Context(), listener, c, o.contextName(), o.readOnly)

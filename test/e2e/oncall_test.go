@@ -153,7 +153,7 @@ func (e lockEnv) complete(words ...string) string {
 }
 
 // readUntil returns the next line that holds a text.
-func readUntil(t *testing.T, lines *bufio.Reader, text string) string {
+func readUntil(t testing.TB, lines *bufio.Reader, text string) string {
 	t.Helper()
 	for {
 		line, err := lines.ReadString('\n')
@@ -222,6 +222,8 @@ func TestARateAndAMistypedLimitAreShownEverywhere(t *testing.T) {
 	assert.Equal(t, "2/1h", shown.Rate)
 	assert.Equal(t, new(2), shown.RateUsed)
 	assert.WithinDuration(t, told, shown.Waiters[0].NotBefore, time.Minute)
+	origin, _ := e.serveUI()
+	awaitPage(t, origin+"/?namespace="+e.Namespace, "2 used, next in 59m")
 	lock := `{lock_name="limits/db",namespace="` + e.Namespace + `",storage="configmap",type="semaphore"} `
 	metricsShow(t, e.Env, "sluice_lock_rate_limit"+lock+"2", "sluice_lock_rate_used"+lock+"2", "sluice_lock_rate_window_seconds"+lock+"3600")
 

@@ -7,9 +7,11 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -17,6 +19,7 @@ import (
 	"sluice.dev/sluice/internal/localcluster/clustertest"
 	"sluice.dev/sluice/test/e2e/harness"
 	"sluice.dev/sluice/test/internal/browser"
+	"sluice.dev/sluice/test/internal/proxy"
 )
 
 // serveUI returns the page's origin. The command runs until stop is called, or the test ends.
@@ -39,8 +42,14 @@ func (e lockEnv) serveUI(args ...string) (origin string, stop func()) {
 	return origin, stop
 }
 
-// awaitPage follows a page's versions, as its script does, until one holds a text.
-func awaitPage(t *testing.T, address, text string) {
+// awaitPage returns the first version of a page that holds a text.
+func awaitPage(t testing.TB, address, text string) string {
+	t.Helper()
+	return awaitVersion(t, address, func(version string) bool { return strings.Contains(version, text) })
+}
+
+// awaitVersion follows a page's versions, as its script does.
+func awaitVersion(t testing.TB, address string, wanted func(string) bool) (version string) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), clustertest.Deadline)
 	defer cancel()
@@ -50,7 +59,32 @@ func awaitPage(t *testing.T, address, text string) {
 	response, err := http.DefaultClient.Do(request)
 	require.NoError(t, err)
 	defer response.Body.Close()
-	readUntil(t, bufio.NewReader(response.Body), text)
+	for versions := bufio.NewReader(response.Body); !wanted(version); {
+		version = readUntil(t, versions, "data: ")
+	}
+	return version
+}
+
+func TestUISaysWhenTheClusterIsAwayAndThenCatchesUp(t *testing.T) {
+	e := newLockEnv(t, harness.Options{})
+	e.SetLimit("limits", "db", 7)
+	front, err := proxy.Start(e.Config())
+	require.NoError(t, err)
+	t.Cleanup(front.Close)
+	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
+	require.NoError(t, front.WriteKubeconfig(kubeconfig, e.Namespace))
+	origin, _ := e.serveUI("--kubeconfig", kubeconfig)
+	overview := origin + "/?namespace=" + e.Namespace
+	awaitPage(t, overview, "of 7")
+
+	front.Refuse(http.StatusBadGateway, 1, time.Hour)
+	front.ExpireWatches("configmaps")
+	assert.Contains(t, awaitPage(t, overview, "Disconnected from the cluster"), "of 7", "the last known state stays")
+	e.SetLimit("limits", "db", 8)
+	front.Refuse(0, 0, 0)
+	awaitVersion(t, overview, func(version string) bool {
+		return strings.Contains(version, "of 8") && !strings.Contains(version, "Disconnected from the cluster")
+	})
 }
 
 // page adds to a browser what the tests of the page keep doing.

@@ -70,7 +70,7 @@ func (g *group) rebuild(o Observation, limits *limitReader) time.Time {
 		used = ledger.RestoreRates(saved.Rates, saved.UnknownBefore).Watch
 	}
 	g.setParallelism(ledger, o)
-	r := reading{group: g, limits: limits, byUID: make(map[string]*Workflow, len(g.workflows)), stored: map[holding]bool{}}
+	r := reading{group: g, limits: limits, byUID: make(map[string]*Workflow, len(g.workflows)), stored: map[holding]bool{}, free: map[lock.Name]int{}}
 	for _, w := range g.workflows {
 		r.byUID[w.Workflow.UID] = w
 		for _, request := range w.Held {
@@ -92,6 +92,7 @@ func (g *group) rebuild(o Observation, limits *limitReader) time.Time {
 	views := ledger.Locks()
 	for _, view := range views {
 		g.add(limits.describe(view))
+		r.free[view.Lock] = view.Limit - view.Held
 	}
 	for _, view := range views {
 		r.addUsers(g.locks[view.Lock], view)
@@ -123,6 +124,8 @@ type reading struct {
 	limits *limitReader
 	byUID  map[string]*Workflow
 	stored map[holding]bool
+	// free is the slots that nobody holds or is about to.
+	free map[lock.Name]int
 }
 
 type holding struct {
@@ -183,6 +186,9 @@ func (r reading) waiter(l *Lock, entry semaphore.Entry) Waiter {
 	case standing.Reason == lock.ReasonRateLimited:
 		if waiter.Reason = ReasonRateLimited; r.saved() != nil {
 			waiter.NotBefore = standing.NotBefore
+		}
+		if r.free[blocker.Name] <= 0 {
+			waiter.Reason = ReasonBusy // The rate's time would be a promise that the holders may not keep.
 		}
 	default:
 		waiter.Reason = ReasonBusy

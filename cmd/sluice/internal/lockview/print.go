@@ -106,7 +106,7 @@ func (l *Lock) writeTable(out io.Writer, now time.Time, rows int) {
 	}
 	for i, waiter := range first(l.Waiters, rows) {
 		waitsFor := l.Obstacle(waiter)
-		if !waiter.NotBefore.IsZero() {
+		if waiter.Reason == ReasonRateLimited && !waiter.NotBefore.IsZero() {
 			waitsFor += ", for another " + Age(now, waiter.NotBefore)
 		}
 		row(strconv.Itoa(i+1), waiter.User, waitsFor)

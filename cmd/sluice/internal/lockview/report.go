@@ -52,6 +52,14 @@ type Lock struct {
 // Closed reports whether the limit is 0.
 func (l *Lock) Closed() bool { return l.Limit != nil && *l.Limit == 0 }
 
+// NextGrant returns when the rate lets the first waiter start. It is zero unless that is what the waiter lacks.
+func (l *Lock) NextGrant() time.Time {
+	if len(l.Waiters) == 0 || l.Waiters[0].Reason != ReasonRateLimited || l.Waiters[0].BlockedBy() != l.Name {
+		return time.Time{}
+	}
+	return l.Waiters[0].NotBefore
+}
+
 // User is a workflow, or one of its steps, that takes slots.
 type User struct {
 	Namespace string `json:"namespace"`

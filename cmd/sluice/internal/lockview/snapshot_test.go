@@ -107,7 +107,10 @@ func TestARateIsShownWithItsUseAndEachStart(t *testing.T) {
 	assert.Equal(t, new(1), l.RateUsed)
 	assert.Equal(t, []time.Time{now.Add(40 * time.Second), now.Add(time.Minute)}, []time.Time{l.Waiters[1].NotBefore, l.Waiters[2].NotBefore})
 
-	w.saved = nil
+	w.limits.Data["db"] = "1"
+	assert.Equal(t, []string{"a Starting", "b Busy", "c Busy"}, w.queue(), "slots are what they lack first")
+
+	w.limits.Data["db"], w.saved = "10", nil
 	assert.Equal(t, []string{"a RateLimited", "b RateLimited", "c RateLimited"}, w.queue())
 	assert.Zero(t, w.db().Waiters[2].NotBefore, "without the earlier grants, no time is true")
 }

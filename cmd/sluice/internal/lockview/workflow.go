@@ -74,6 +74,9 @@ func Summarize(wf *v1alpha1.Workflow, unreadable error) *Workflow {
 		suspended:  ptr.Deref(cmp.Or(wf.Spec.Suspend, wf.ExecSpec().Suspend), false),
 		deadlocked: slices.ContainsFunc(wf.Status.Conditions, func(c v1alpha1.Condition) bool { return c.Type == v1alpha1.ConditionDeadlock }),
 	}
+	if wf.Status.OffloadNodeStatusVersion != "" && len(wf.Status.Nodes) == 0 && len(lockstatus.Awaited(wf)) > 0 {
+		w.problem = fmt.Sprintf("The steps of workflow %s/%s are offloaded to a database, so those that wait are shown as one.", wf.Namespace, wf.Name)
+	}
 	if unreadable != nil {
 		w.problem = fmt.Sprintf("The status of workflow %s/%s cannot be read in full: %v.", wf.Namespace, wf.Name, unreadable)
 	}

@@ -28,9 +28,15 @@ func (f filter) matchesName(name string) bool {
 type overviewData struct {
 	Now    time.Time
 	Filter filter
-	Locks  paged[*lockview.Lock]
+	Locks  paged[lockRow]
 	// The counts are of all that pass the filter.
 	Troubled, Holders, Waiters int
+}
+
+type lockRow struct {
+	*lockview.Lock
+
+	Now time.Time
 }
 
 // overviewPage puts the locks that need attention first. The rest go by name, so that rows hold still.
@@ -49,7 +55,8 @@ func overviewPage(r *http.Request) page {
 			}
 			data.Holders, data.Waiters = data.Holders+len(l.Holders), data.Waiters+len(l.Waiters)
 		}
-		data.Troubled, data.Locks = len(troubled), paginate(slices.Concat(troubled, rest), r.URL, "page")
+		data.Troubled = len(troubled)
+		data.Locks = withRows(paginate(slices.Concat(troubled, rest), r.URL, "page"), func(_ int, l *lockview.Lock) lockRow { return lockRow{l, now} })
 		return view{template: "overview", section: "locks", title: "Locks", data: data}
 	}
 }

@@ -66,7 +66,7 @@ func waiterRows(l *lockview.Lock, waiters paged[lockview.Waiter], past trend.Tre
 		case start.IsZero():
 		case start.Sub(now) < time.Second:
 			row.Start = "any moment"
-		case start.Equal(waiter.NotBefore):
+		case start.Equal(waiter.NotBefore) && waiter.Reason == lockview.ReasonRateLimited:
 			row.Start = "in " + lockview.Age(now, start)
 		default:
 			row.Start = "in about " + lockview.Age(now, start)
