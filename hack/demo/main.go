@@ -5,6 +5,7 @@ package main
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"io/fs"
@@ -28,10 +29,12 @@ const patience = 3 * time.Minute
 
 func main() {
 	localnode.Dispatch()
+	sluice := flag.String("ui", "", "the sluice command, with which to serve the page afterwards")
+	flag.Parse()
 	klog.SetLogger(logr.Discard())
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := run(ctx, os.DirFS("examples/demo"), os.Stdout)
-	if ctx.Err() != nil {
+	err := run(ctx, os.DirFS("examples/demo"), os.Stdout, *sluice)
+	if err != nil && ctx.Err() != nil {
 		err = errors.New("interrupted")
 	}
 	stop()
@@ -41,7 +44,8 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, examples fs.FS, out io.Writer) error {
+// run ends with the page if it is given the path of the sluice command.
+func run(ctx context.Context, examples fs.FS, out io.Writer, sluice string) error {
 	local, err := stack.Start(ctx, out, localnode.Options{})
 	if err != nil {
 		return err
@@ -63,10 +67,17 @@ func run(ctx context.Context, examples fs.FS, out io.Writer) error {
 	if err != nil {
 		return err
 	}
+	if err := d.play(ctx); err != nil || sluice == "" {
+		return err
+	}
+	return d.showPage(ctx, sluice)
+}
+
+func (d *demo) play(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	for i, scene := range d.scenes() {
-		fmt.Fprintf(out, "\n%d. %s\n", i+1, scene.title)
+		fmt.Fprintf(d.out, "\n%d. %s\n", i+1, scene.title)
 		if err := scene.play(ctx); err != nil {
 			return fmt.Errorf("%s: %w", scene.title, err)
 		}

@@ -18,7 +18,7 @@ func TestMain(m *testing.M) {
 
 func TestDemo(t *testing.T) {
 	var out strings.Builder
-	require.NoError(t, run(t.Context(), os.DirFS("../../examples/demo"), &out), out.String())
+	require.NoError(t, run(t.Context(), os.DirFS("../../examples/demo"), &out, ""), out.String())
 	assert.Regexp(t, "(?s)"+strings.Join([]string{
 		"pulls no images",
 		"5 running",
