@@ -102,8 +102,14 @@ func (c *Collector) Reconcile(ctx context.Context, workflow *store.Record) error
 		c.options.Warn(workflow, reasonFailed, "Artifacts were not deleted, since the status cannot be read: "+document.MalformedStatus.Error())
 		return nil
 	}
-	stored := document.Workflow
-	wf := withReports(stored, c.options.Results.Of(workflow.Key(), workflow.UID))
+	stored, wf := document.Workflow, document.Workflow
+	if !workflow.Completed {
+		reports, err := c.options.Results.ReadAll(ctx, workflow.Key(), workflow.UID)
+		if err != nil {
+			return fmt.Errorf("reading what the stopped steps saved: %w", err)
+		}
+		wf = withReports(stored, reports)
+	}
 	gc, err := settingsOf(wf)
 	var p plan
 	if err == nil {

@@ -23,24 +23,27 @@ type outcome struct {
 	failure string
 	// temporary marks a pod that could not be made for now, which is no reason to give up.
 	temporary bool
+	// podLeft means that the pod which failed stands in the way of another try.
+	podLeft bool
 }
 
 // outcomeOf returns nil while the pod is at work. An injected container may run on after it.
 func outcomeOf(b batch, pod *corev1.Pod) *outcome {
 	end := podstate.Pod{Pod: pod}.Termination(v1alpha1.MainContainerName)
 	switch {
-	case end == nil && pod.Status.Phase != corev1.PodFailed:
+	case end != nil && end.ExitCode == 0:
+		return &outcome{deleted: b.places}
+	// A pod that is deleted, as by a drain, is made again.
+	case pod.DeletionTimestamp != nil, end == nil && pod.Status.Phase != corev1.PodFailed:
 		return nil
 	case end == nil:
-		return &outcome{failure: fmt.Sprintf("pod %s failed: %s", pod.Name, cmp.Or(pod.Status.Message, pod.Status.Reason))}
-	case end.ExitCode == 0:
-		return &outcome{deleted: b.places}
+		return &outcome{podLeft: true, failure: fmt.Sprintf("pod %s failed: %s", pod.Name, cmp.Or(pod.Status.Message, pod.Status.Reason))}
 	}
 	var result artifact.Result
 	if json.Unmarshal([]byte(end.Message), &result) != nil || len(result.Failed) == 0 {
-		return &outcome{failure: fmt.Sprintf("pod %s failed with exit code %d: %s", pod.Name, end.ExitCode, cmp.Or(end.Message, end.Reason))}
+		return &outcome{podLeft: true, failure: fmt.Sprintf("pod %s failed with exit code %d: %s", pod.Name, end.ExitCode, cmp.Or(end.Message, end.Reason))}
 	}
-	o := &outcome{failure: fmt.Sprintf("pod %s could not delete %d of %d: %s", pod.Name, len(result.Failed), len(b.places), result.Error)}
+	o := &outcome{podLeft: true, failure: fmt.Sprintf("pod %s could not delete %d of %d: %s", pod.Name, len(result.Failed), len(b.places), result.Error)}
 	for i, at := range b.places {
 		if !slices.Contains(result.Failed, i) {
 			o.deleted = append(o.deleted, at)
@@ -66,19 +69,23 @@ func withReports(wf *v1alpha1.Workflow, reports map[string]*v1alpha1.WorkflowTas
 func record(wf *v1alpha1.Workflow, outcomes []outcome, later, force bool) (next *v1alpha1.Workflow, failure string) {
 	next = new(*wf)
 	next.Status.Nodes = maps.Clone(wf.Status.Nodes)
-	keep := later
+	keep, podLeft := later, false
 	for _, o := range outcomes {
 		for _, at := range o.deleted {
 			next.Status.Nodes[at.node] = markDeleted(next.Status.Nodes[at.node], at.index)
 		}
 		failure, keep = cmp.Or(failure, o.failure), keep || o.temporary || o.failure != "" && !force
+		podLeft = podLeft || o.podLeft
 	}
 	isOurs := func(c v1alpha1.Condition) bool { return c.Type == v1alpha1.ConditionArtifactGCError }
 	next.Status.Conditions = slices.DeleteFunc(slices.Clone(wf.Status.Conditions), isOurs)
 	if failure != "" {
 		failure = "Artifacts were not deleted: " + failure
+		if keep && podLeft {
+			failure += ". Delete the pod to try again"
+		}
 		if keep {
-			failure += ". Delete the pod to try again, or remove the finalizer " + artifact.GCFinalizer + " to leave them"
+			failure += ". To leave them, remove the finalizer " + artifact.GCFinalizer
 		}
 		next.Status.Conditions = append(next.Status.Conditions,
 			v1alpha1.Condition{Type: v1alpha1.ConditionArtifactGCError, Status: metav1.ConditionTrue, Message: failure})

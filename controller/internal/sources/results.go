@@ -58,7 +58,23 @@ func ownedBy(result *v1alpha1.WorkflowTaskResult, uid types.UID) bool {
 
 // Of returns a workflow's reports by node ID.
 func (r *Results) Of(workflow cache.ObjectName, uid types.UID) map[string]*v1alpha1.WorkflowTaskResult {
-	all := r.ByIndex(workflowIndex, workflow.String())
+	return byNode(r.ByIndex(workflowIndex, workflow.String()), uid)
+}
+
+// ReadAll is Of from the API server, for when the watch may lag behind that of the pods.
+func (r *Results) ReadAll(ctx context.Context, workflow cache.ObjectName, uid types.UID) (map[string]*v1alpha1.WorkflowTaskResult, error) {
+	list, err := r.client.WorkflowTaskResults(workflow.Namespace).List(ctx, metav1.ListOptions{LabelSelector: v1alpha1.LabelWorkflow + "=" + workflow.Name})
+	if err != nil {
+		return nil, err
+	}
+	all := make([]*v1alpha1.WorkflowTaskResult, len(list.Items))
+	for i := range all {
+		all[i] = &list.Items[i]
+	}
+	return byNode(all, uid), nil
+}
+
+func byNode(all []*v1alpha1.WorkflowTaskResult, uid types.UID) map[string]*v1alpha1.WorkflowTaskResult {
 	if len(all) == 0 {
 		return nil
 	}
