@@ -14,6 +14,7 @@ import (
 	"sluice.dev/sluice/controller/config"
 	"sluice.dev/sluice/internal/artifact"
 	"sluice.dev/sluice/internal/artifact/localstore"
+	"sluice.dev/sluice/internal/artifact/testbed"
 	"sluice.dev/sluice/test/e2e/harness"
 )
 
@@ -216,6 +217,31 @@ templates:
 	assert.Equal(t, "first\n", e.Logs(second.PodName(e.Node(second, "load"))))
 	e.WaitWorkflow("second", "no finalizer", collected)
 	assert.Equal(t, []string{"copy-first", e.outputs(first, "save")[0].S3.Key}, e.store.Keys())
+}
+
+func TestArtifactsPassThroughAPluginOfTheConfig(t *testing.T) {
+	e := newArtifactsEnv(t, harness.Options{Mode: harness.Namespaced, Stopped: true, Config: `
+artifactDrivers: [{name: files, image: plugin}]
+images: {plugin: {entrypoint: [` + testbed.PluginProgram + `]}}
+artifactRepository: {plugin: {name: files, configuration: /store, keyFormat: saved}}`})
+	e.DeleteConfigMap(artifact.RepositoriesConfigMap)
+	e.Controller.Start()
+	e.Apply(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: store}, spec: {accessModes: [ReadWriteMany], resources: {requests: {storage: 1Mi}}}}`)
+	const volumes, mounts = `volumes: [{name: store, persistentVolumeClaim: {claimName: store}}]`, `volumeMounts: [{name: store, mountPath: /store}]`
+	// A step's plugins have the mounts of the containers that they serve.
+	const patch = volumes + `, podSpecPatch: "{initContainers: [{name: init, ` + mounts + `}], containers: [{name: wait, ` + mounts + `}]}"`
+	load := `{name: load, ` + patch + `, container: {image: busybox, command: [cat, /tmp/in]},
+		inputs: {artifacts: [{name: in, path: /tmp/in, plugin: {key: saved/file}}]}}`
+	workflow := e.WaitPhase(e.SubmitAs("plugin", `
+entrypoint: main
+artifactGC: {strategy: OnWorkflowCompletion, podSpecPatch: "{`+volumes+`, initContainers: [{name: main-files, `+mounts+`}]}"}
+templates:
+  - {name: main, steps: [[{name: save, template: save}], [{name: load, template: load}]]}
+  - `+strings.Replace(savesAFile, "{", "{"+patch+", ", 1)+`
+  - `+load), v1alpha1.WorkflowSucceeded)
+	assert.Equal(t, "plugin\n", e.Logs(workflow.PodName(e.Node(workflow, "load"))))
+	e.WaitWorkflow("plugin", "no finalizer", collected)
+	e.WaitMessage(e.Submit(`{entrypoint: load, templates: [`+load+`]}`), "plugin://files/saved/file: it does not exist")
 }
 
 func TestArtifactsExampleRunsWithNoSetUp(t *testing.T) {

@@ -52,7 +52,7 @@ func (b *builder) pluginContainers(helper *corev1.Container, drivers []artifact.
 		b.mount(emptyDir(name), dir, helper)
 		plugin := helper.DeepCopy()
 		plugin.Name, plugin.Image, plugin.ImagePullPolicy = name, driver.Image, ""
-		plugin.Command, plugin.Args = nil, []string{dir + "/socket"}
+		plugin.Command, plugin.Args = literal(b.settings.Images[driver.Image].Entrypoint), []string{dir + "/socket"}
 		plugin.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
 		plugins = append(plugins, *plugin)
 	}

@@ -17,6 +17,7 @@ import (
 	"sluice.dev/sluice/internal/agent"
 	"sluice.dev/sluice/internal/agent/task"
 	"sluice.dev/sluice/internal/artifact"
+	"sluice.dev/sluice/internal/artifact/testbed"
 	"sluice.dev/sluice/internal/artifact/transfer"
 	"sluice.dev/sluice/internal/localcluster"
 	"sluice.dev/sluice/internal/localcluster/housekeeping"
@@ -54,7 +55,8 @@ func atExit(undo func() error) {
 
 // Main runs the tests, then ends what they shared. It returns the exit code.
 func Main(m *testing.M) int {
-	localnode.Dispatch(localnode.Program{Name: artifact.Binary, Main: transfer.Main}, localnode.Program{Name: task.Binary, Main: agent.Main})
+	localnode.Dispatch(localnode.Program{Name: testbed.PluginProgram, Main: testbed.PluginMain},
+		localnode.Program{Name: artifact.Binary, Main: transfer.Main}, localnode.Program{Name: task.Binary, Main: agent.Main})
 	// Tests mostly wait, so more run at once than there are cores, unless the command line says otherwise.
 	_ = flag.Set("test.parallel", "6")
 	code := m.Run()
