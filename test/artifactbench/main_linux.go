@@ -72,6 +72,11 @@ func runWorkload(name string) error {
 		return err
 	}
 	defer stop()
+	// The server makes its volumes on the first large writes, which no contender should pay for.
+	t.endpoint, t.key = testbed.SeaweedAddress, "warm-up/data"
+	if _, _, err := t.run(contender{"warm-up", rcloneSave, rcloneLoad}); err != nil {
+		return err
+	}
 	for text := range strings.SplitSeq(*latencies, ",") {
 		latency, err := time.ParseDuration(text)
 		if err == nil {

@@ -141,7 +141,7 @@ func (s *azure) Put(ctx context.Context, key string, data []byte, attributes Att
 }
 
 func (s *azure) PutStream(ctx context.Context, key string, data io.Reader, size int64, attributes Attributes) error {
-	return s.client.putInParts(ctx, s, budgetParts, key, data, size, attributes)
+	return s.client.putInParts(ctx, s, s.client.options.Parts, key, data, size, attributes)
 }
 
 type azureUpload struct {

@@ -9,18 +9,15 @@ import (
 	"golang.org/x/sync/semaphore"
 )
 
-// budgetParts is how many parts of the usual size may be in memory at once, over all transfers.
-const budgetParts = 6
-
 // buffers hands out memory within the budget. A buffer that is larger than the budget takes all of it.
 type buffers struct {
-	partBytes int64
-	budget    *semaphore.Weighted
-	parts     sync.Pool
+	partBytes, budgetBytes int64
+	budget                 *semaphore.Weighted
+	parts                  sync.Pool
 }
 
-func newBuffers(partBytes int64) *buffers {
-	return &buffers{partBytes: partBytes, budget: semaphore.NewWeighted(budgetParts * partBytes)}
+func newBuffers(options Options) *buffers {
+	return &buffers{partBytes: options.PartBytes, budgetBytes: options.BufferBytes(), budget: semaphore.NewWeighted(options.BufferBytes())}
 }
 
 type buffer struct {
@@ -30,7 +27,7 @@ type buffer struct {
 	shared bool
 }
 
-func (b *buffers) weight(size int64) int64 { return min(size, budgetParts*b.partBytes) }
+func (b *buffers) weight(size int64) int64 { return min(size, b.budgetBytes) }
 
 func (b *buffers) take(ctx context.Context, size int64) (*buffer, error) {
 	if err := b.budget.Acquire(ctx, b.weight(size)); err != nil {

@@ -39,6 +39,22 @@ type Options struct {
 	StallTimeout time.Duration
 	// PartBytes is the usual size of a part of a large object, a multiple of 256 KiB.
 	PartBytes int64
+	// Parts is how many of that size may be in memory at once, over all transfers.
+	Parts int
+}
+
+func (o Options) withDefaults() Options {
+	o.RetryDelay = cmp.Or(o.RetryDelay, 200*time.Millisecond)
+	o.StallTimeout = cmp.Or(o.StallTimeout, 2*time.Minute)
+	o.PartBytes, o.Parts = cmp.Or(o.PartBytes, 8<<20), cmp.Or(o.Parts, 6)
+	o.Plugins = cmp.Or(o.Plugins, "/tmp/artifact-plugins")
+	return o
+}
+
+// BufferBytes is the memory that a client's transfers share.
+func (o Options) BufferBytes() int64 {
+	o = o.withDefaults()
+	return int64(o.Parts) * o.PartBytes
 }
 
 // Client opens stores. They share its budget of memory.
@@ -53,11 +69,8 @@ type Client struct {
 
 // NewClient returns a client, which must be closed.
 func NewClient(options Options) *Client {
-	options.RetryDelay = cmp.Or(options.RetryDelay, 200*time.Millisecond)
-	options.StallTimeout = cmp.Or(options.StallTimeout, 2*time.Minute)
-	options.PartBytes = cmp.Or(options.PartBytes, 8<<20)
-	options.Plugins = cmp.Or(options.Plugins, "/tmp/artifact-plugins")
-	return &Client{options: options, buffers: newBuffers(options.PartBytes)}
+	options = options.withDefaults()
+	return &Client{options: options, buffers: newBuffers(options)}
 }
 
 // Scratch returns the folder for temporary files.

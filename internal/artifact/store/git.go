@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/go-git/go-git/v5"
@@ -17,6 +19,7 @@ import (
 	githttp "github.com/go-git/go-git/v5/plumbing/transport/http"
 	gitssh "github.com/go-git/go-git/v5/plumbing/transport/ssh"
 	"golang.org/x/crypto/ssh"
+	"golang.org/x/crypto/ssh/knownhosts"
 
 	"sluice.dev/sluice/internal/artifact"
 )
@@ -50,6 +53,9 @@ func (c *Client) openGit(config artifact.Git) (*gitRemote, error) {
 		}
 		if config.InsecureIgnoreHostKey {
 			keys.HostKeyCallback = ssh.InsecureIgnoreHostKey()
+		} else if known, err := gitssh.NewKnownHostsDb(); err == nil { // The clone reports the error.
+			// Left alone, go-git may ask for a kind of key that the host has and the file lacks.
+			keys.HostKeyAlgorithms = known.HostKeyAlgorithms(net.JoinHostPort(endpoint.Host, strconv.Itoa(cmp.Or(endpoint.Port, gitssh.DefaultPort))))
 		}
 		remote.auth = keys
 	case user != "" || password != "":
@@ -75,6 +81,9 @@ func (*gitRemote) Get(context.Context, string, Span) (*Object, error) {
 // Fetch never returns [ErrNotFound], since a host says "not found" of a repository that it will not show.
 func (r *gitRemote) Fetch(ctx context.Context, _, path string) error {
 	err := r.checkOut(ctx, path)
+	if mismatch, ok := errors.AsType[*knownhosts.KeyError](err); ok && len(mismatch.Want) == 0 {
+		return fmt.Errorf("%w: name a file with the host's key in SSH_KNOWN_HOSTS", err)
+	}
 	// go-git's wrapper cannot be unwrapped.
 	if unexpected, ok := errors.AsType[*plumbing.UnexpectedError](err); ok {
 		if refusal, ok := errors.AsType[*githttp.Err](unexpected.Err); ok {

@@ -175,7 +175,7 @@ func (s *s3) Put(ctx context.Context, key string, data []byte, attributes Attrib
 }
 
 func (s *s3) PutStream(ctx context.Context, key string, data io.Reader, size int64, attributes Attributes) error {
-	return s.client.putInParts(ctx, s, budgetParts, key, data, size, attributes)
+	return s.client.putInParts(ctx, s, s.client.options.Parts, key, data, size, attributes)
 }
 
 // Prepare makes the bucket if the location asks for that. It looks first, since few who may write may create.

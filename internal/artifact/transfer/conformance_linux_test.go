@@ -22,32 +22,32 @@ import (
 // TestConformance runs every case on every store, from the step's files to the next step's.
 func TestConformance(t *testing.T) {
 	type check struct {
-		name        string
-		run         func(*fixture)
-		needsBucket bool
+		name  string
+		run   func(*fixture)
+		needs ability
 	}
 	checks := []check{
-		{"archives keep everything", archivesKeepEverything, false},
-		{"sizes around a part", sizesAroundAPart, false},
-		{"odd keys", oddKeys, false},
-		{"absence", absence, false},
-		{"an outage is not absence", outageIsNotAbsence, false},
-		{"a wrong credential", wrongCredential, false},
-		{"a cut download resumes", cutDownloadResumes, false},
-		{"a replaced object is not spliced", replacedObjectIsNotSpliced, false},
-		{"a cut upload is repeated", cutUploadIsRepeated, false},
-		{"an interrupted upload leaves nothing", interruptedUploadLeavesNothing, false},
-		{"a folder of objects keeps everything", folderKeepsEverything, true},
-		{"a failed folder leaves nothing", failedFolderLeavesNothing, true},
-		{"a lost answer is survived", lostAnswersAreSurvived, true},
-		{"a wrong bucket", wrongBucket, true},
-		{"list", list, true},
-		{"delete takes only the workflow's own", deleteTakesOnlyItsOwn, true},
-		{"delete after a takeover", deleteAfterTakeover, true},
+		{"archives keep everything", archivesKeepEverything, anyStore},
+		{"sizes around a part", sizesAroundAPart, anyStore},
+		{"odd keys", oddKeys, anyStore},
+		{"absence", absence, anyStore},
+		{"an outage is not absence", outageIsNotAbsence, overHTTP},
+		{"a wrong credential", wrongCredential, overHTTP},
+		{"a cut download resumes", cutDownloadResumes, overHTTP},
+		{"a replaced object is not spliced", replacedObjectIsNotSpliced, overHTTP},
+		{"a cut upload is repeated", cutUploadIsRepeated, overHTTP},
+		{"an interrupted upload leaves nothing", interruptedUploadLeavesNothing, anyStore},
+		{"a folder of objects keeps everything", folderKeepsEverything, asBucket},
+		{"a failed folder leaves nothing", failedFolderLeavesNothing, asBucket},
+		{"a lost answer is survived", lostAnswersAreSurvived, asBucket},
+		{"a wrong bucket", wrongBucket, asBucket},
+		{"list", list, asBucket},
+		{"delete takes only the workflow's own", deleteTakesOnlyItsOwn, asBucket},
+		{"delete after a takeover", deleteAfterTakeover, asBucket},
 	}
 	for _, s := range subjects(t) {
 		for _, c := range checks {
-			if s.bucket || !c.needsBucket {
+			if s.kind >= c.needs {
 				t.Run(s.name+"/"+c.name, func(t *testing.T) {
 					f := newFixture(t)
 					s.set(f)
@@ -67,7 +67,7 @@ func archivesKeepEverything(f *fixture) {
 }
 
 func sizesAroundAPart(f *fixture) {
-	for _, size := range []int{0, 1, partBytes - 1, partBytes, 2 * partBytes, 8*partBytes + 1} {
+	for _, size := range []int{0, 1, f.partBytes() - 1, f.partBytes(), 2 * f.partBytes(), 8*f.partBytes() + 1} {
 		file := f.file(noise(size))
 		assert.Equal(f, f.snapshot(file), f.mustLoad(f.mustSave(output(file, asNone))), "%d bytes", size)
 	}
@@ -129,7 +129,7 @@ func wrongBucket(f *fixture) {
 }
 
 func cutDownloadResumes(f *fixture) {
-	file := f.file(noise(5 * partBytes))
+	file := f.file(noise(5 * f.partBytes()))
 	saved := f.mustSave(output(file, nil))
 	// No response gets further than this, so only resuming can finish; and it takes more cuts than there are attempts.
 	f.inject(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
@@ -139,8 +139,8 @@ func cutDownloadResumes(f *fixture) {
 }
 
 func replacedObjectIsNotSpliced(f *fixture) {
-	saved := f.mustSave(output(f.file(noise(partBytes)), asNone))
-	replacement := output(f.file(strings.Repeat("x", partBytes)), asNone)
+	saved := f.mustSave(output(f.file(noise(f.partBytes())), asNone))
+	replacement := output(f.file(strings.Repeat("x", f.partBytes())), asNone)
 	f.inject(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
 		if r.Header.Get("Range") != "" {
 			f.heal()
@@ -161,7 +161,7 @@ func cutUploadIsRepeated(f *fixture) {
 		}
 		server.ServeHTTP(w, r)
 	})
-	file := f.file(noise(4 * partBytes))
+	file := f.file(noise(4 * f.partBytes()))
 	assert.Equal(f, f.snapshot(file), f.mustLoad(f.mustSave(output(file, asNone))))
 	assert.Contains(f, []int32{2, 5}, requests.Load(), "only what was cut is sent again: the one part, or the one request")
 }
@@ -176,15 +176,15 @@ func lostAnswersAreSurvived(f *fixture) {
 		}
 		server.ServeHTTP(w, r)
 	})
-	file := f.file(noise(4 * partBytes))
+	file := f.file(noise(4 * f.partBytes()))
 	assert.Equal(f, f.snapshot(file), f.mustLoad(f.mustSave(output(file, asNone))))
 }
 
 func interruptedUploadLeavesNothing(f *fixture) {
 	for _, archive := range []*artifact.Archive{nil, asZip, asNone} {
 		a := output("/data.bin", archive)
-		whole := tarOf(entry{name: "data.bin", content: noise(6 * partBytes)})
-		_, err := f.job().saveOutput(f.Context(), a, io.MultiReader(strings.NewReader(whole[:5*partBytes]), failingReader{}), 6*partBytes)
+		whole := tarOf(entry{name: "data.bin", content: noise(6 * f.partBytes())})
+		_, err := f.job().saveOutput(f.Context(), a, io.MultiReader(strings.NewReader(whole[:5*f.partBytes()]), failingReader{}), int64(6*f.partBytes()))
 		require.Error(f, err)
 		f.requireAbsent(a)
 	}

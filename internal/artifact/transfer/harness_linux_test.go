@@ -35,7 +35,11 @@ func TestMain(m *testing.M) {
 		fmt.Fprintln(os.Stderr, "These tests run only in a network namespace of their own:", err)
 		os.Exit(1)
 	}
-	os.Exit(m.Run())
+	roots := must(os.CreateTemp("", "roots-"))
+	must(roots.WriteString(certificatePEM(trustedCertificate().Certificate[0])))
+	os.Setenv("SSL_CERT_FILE", roots.Name())
+	defer os.Remove(roots.Name())
+	m.Run()
 }
 
 // fault stands between a client and its server.
@@ -53,6 +57,8 @@ type fixture struct {
 	secret *artifact.KeySelector
 	// otherBucket is the archive location with a bucket that does not exist.
 	otherBucket artifact.Location
+	// bareFolders marks a store that drops the metadata of a folder's own object.
+	bareFolders bool
 }
 
 func newFixture(t *testing.T) *fixture {
@@ -75,6 +81,8 @@ func (f *fixture) serve(server http.Handler) string {
 	f.Cleanup(front.Close)
 	return front.Listener.Addr().String()
 }
+
+func (f *fixture) partBytes() int { return int(f.options.PartBytes) }
 
 func (f *fixture) inject(fault fault) { f.fault.Store(&fault) }
 func (f *fixture) heal()              { f.fault.Store(nil) }
@@ -211,15 +219,17 @@ func (f *fixture) oddFolder() string {
 		f.write(filepath.Join(root, name), name, mode)
 	}
 	f.write(filepath.Join(root, "nothing"), "", 0o644)
-	f.write(filepath.Join(root, "large"), noise(2*partBytes+1), 0o750)
+	f.write(filepath.Join(root, "large"), noise(2*f.partBytes()+1), 0o750)
 	for _, name := range []string{"empty", "a/empty/too", "zz-last"} {
 		require.NoError(f, os.MkdirAll(filepath.Join(root, name), 0o755))
 	}
 	for name, target := range map[string]string{"link": "bin/run", "a/up": "../bin", "absolute": "/usr/bin/python3", "dangling": "nowhere"} {
 		require.NoError(f, os.Symlink(target, filepath.Join(root, name)))
 	}
-	require.NoError(f, os.Chmod(filepath.Join(root, "sealed"), 0o555))
-	require.NoError(f, os.Chmod(root, 0o750))
+	if !f.bareFolders {
+		require.NoError(f, os.Chmod(filepath.Join(root, "sealed"), 0o555))
+		require.NoError(f, os.Chmod(root, 0o750))
+	}
 	return root
 }
 

@@ -14,6 +14,8 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"strconv"
+	"strings"
 	"syscall"
 
 	"sluice.dev/sluice/internal/artifact"
@@ -24,8 +26,8 @@ import (
 
 const (
 	exitError = 64
-	// memoryLimit makes the collector keep the heap close to what the buffers need.
-	memoryLimit = 88 << 20
+	// memoryBesideBuffers makes the collector keep the heap close to what the buffers need.
+	memoryBesideBuffers = 40 << 20
 )
 
 const usage = `The controller puts workflow-artifacts into the pods of steps that have artifacts.
@@ -68,8 +70,11 @@ func Main(args []string) int {
 		fmt.Println(artifact.Binary, version.String())
 		return 0
 	case args[0] == "load", args[0] == "list", args[0] == "delete", args[0] == "save" && c.socket != "":
+		if err := c.readPartSettings(); err != nil {
+			return c.exit(err)
+		}
 		if os.Getenv("GOMEMLIMIT") == "" {
-			debug.SetMemoryLimit(memoryLimit)
+			debug.SetMemoryLimit(c.store.BufferBytes() + memoryBesideBuffers)
 			debug.SetGCPercent(400)
 		}
 		ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
@@ -79,6 +84,24 @@ func Main(args []string) int {
 	}
 	fmt.Fprint(os.Stderr, usage)
 	return 2
+}
+
+// readPartSettings reads Argo's variables, which here count for every store.
+func (c *command) readPartSettings() error {
+	parts, partsErr := numberFromEnvironment("ARTIFACT_S3_UPLOAD_THREADS", 1, 1000)
+	mebibytes, sizeErr := numberFromEnvironment("ARTIFACT_S3_UPLOAD_PART_SIZE_MIB", 5, 5120)
+	c.store.Parts, c.store.PartBytes = parts, int64(mebibytes)<<20
+	return errors.Join(partsErr, sizeErr)
+}
+
+// numberFromEnvironment returns 0 for a variable that is not set.
+func numberFromEnvironment(name string, least, most int) (int, error) {
+	text := strings.TrimSpace(os.Getenv(name))
+	number, _ := strconv.Atoi(text)
+	if text != "" && (number < least || number > most) {
+		return 0, fmt.Errorf("%s is %q, and must be a number from %d to %d", name, text, least, most)
+	}
+	return number, nil
 }
 
 func (c *command) run(ctx context.Context, verb string) error {

@@ -140,4 +140,16 @@ func TestCommandLine(t *testing.T) {
 
 	require.Equal(t, exitError, run(artifact.Artifact{Name: "model", Location: artifact.Location{S3: &artifact.S3{Key: "key"}}}))
 	assert.Equal(t, `artifacts: input artifact "model": `+artifact.ErrNoRepository.Error(), string(must(os.ReadFile(message))))
+
+	t.Setenv("ARTIFACT_S3_UPLOAD_PART_SIZE_MIB", "16MiB")
+	require.Equal(t, exitError, run(raw("text", nil)))
+	assert.Contains(t, string(must(os.ReadFile(message))), `ARTIFACT_S3_UPLOAD_PART_SIZE_MIB is "16MiB"`)
+}
+
+func TestOnePartOfMemoryIsEnough(t *testing.T) {
+	f := newFixture(t)
+	f.useLocalStore()
+	f.options.Parts = 1
+	folderKeepsEverything(f)
+	archivesKeepEverything(f)
 }

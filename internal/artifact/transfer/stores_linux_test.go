@@ -24,28 +24,43 @@ import (
 
 // subject is a store on which the conformance suite runs.
 type subject struct {
-	name   string
-	set    func(*fixture)
-	bucket bool
+	name string
+	set  func(*fixture)
+	kind ability
 }
+
+// ability says which checks apply to a store. Each includes those before it.
+type ability int
+
+const (
+	anyStore ability = iota
+	// overHTTP stands behind the fixture's faults.
+	overHTTP
+	// asBucket also lists and deletes.
+	asBucket
+)
 
 // subjects includes the real servers whose programs `make test-stores` names.
 func subjects(t *testing.T) []subject {
 	all := []subject{
-		{"s3", func(f *fixture) { f.useLocalStore() }, true},
-		{"oss", (*fixture).useOSS, true},
-		{"gcs", (*fixture).useGCS, true},
-		{"azure", func(f *fixture) { f.useAzure(mockAzure("sas-secret"), "account", "?sv=1&sig=sas-secret") }, true},
-		{"http", (*fixture).useHTTP, false},
-		{"artifactory", (*fixture).useArtifactory, false},
+		{"s3", func(f *fixture) { f.useLocalStore() }, asBucket},
+		{"oss", func(f *fixture) { f.useOSS() }, asBucket},
+		{"gcs", (*fixture).useGCS, asBucket},
+		{"azure", func(f *fixture) { f.useAzure(mockAzure("sas-secret"), "account", "?sv=1&sig=sas-secret") }, asBucket},
+		{"http", (*fixture).useHTTP, overHTTP},
+		{"artifactory", (*fixture).useArtifactory, overHTTP},
+		{"hdfs", func(f *fixture) { f.useHDFS() }, anyStore},
+		{"plugin", (*fixture).usePlugin, anyStore},
 	}
 	if program := os.Getenv("SLUICE_TEST_SEAWEEDFS"); program != "" {
 		stop, err := testbed.StartSeaweed(program, t.TempDir())
 		require.NoError(t, err)
 		t.Cleanup(stop)
 		all = append(all, subject{"seaweedfs", func(f *fixture) {
+			f.options.PartBytes = 5 << 20 // Like S3, it refuses smaller parts.
+			f.bareFolders = true
 			f.useS3(testbed.Proxy(testbed.SeaweedAddress), testbed.AccessKey, testbed.SecretKey)
-		}, true})
+		}, asBucket})
 	}
 	if program := os.Getenv("SLUICE_TEST_AZURITE"); program != "" {
 		stop, err := testbed.StartAzurite(program, t.TempDir())
@@ -54,7 +69,7 @@ func subjects(t *testing.T) []subject {
 		createAzuriteContainer(t)
 		all = append(all, subject{"azurite", func(f *fixture) {
 			f.useAzure(testbed.Proxy(testbed.AzuriteAddress), testbed.AccessKey, testbed.SecretKey)
-		}, true})
+		}, asBucket})
 	}
 	return all
 }
@@ -97,13 +112,14 @@ func (f *fixture) useS3(server http.Handler, accessKey, secretKey string) {
 	f.otherBucket = artifact.Location{S3: &artifact.S3{S3Bucket: bucket, Key: stepKey()}}
 }
 
-func (f *fixture) useOSS() {
-	f.useLocalStore()
+func (f *fixture) useOSS() *localstore.Store {
+	server := f.useLocalStore()
 	s3 := f.archive.S3
 	bucket := artifact.OSSBucket{Endpoint: "http://" + s3.Endpoint, Bucket: s3.Bucket, AccessKeySecret: s3.AccessKeySecret, SecretKeySecret: f.secret}
 	f.archive = artifact.Location{OSS: &artifact.OSS{OSSBucket: bucket, Key: stepKey()}}
 	bucket.Bucket = "other"
 	f.otherBucket = artifact.Location{OSS: &artifact.OSS{OSSBucket: bucket, Key: stepKey()}}
+	return server
 }
 
 var rsaKey = sync.OnceValue(func() *rsa.PrivateKey {
