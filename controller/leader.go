@@ -31,6 +31,7 @@ type leader struct {
 	artifacts  *artifactgc.Collector
 	watches    *watches
 	services   *services
+	databases  *databases
 	namespaces *namespaces
 	workers    *workers
 
@@ -48,7 +49,8 @@ func newLeader(env environment) *leader {
 		Client: env.kube.CoreV1(), Wake: h.wake, Yield: l.queue.AwaitLull,
 		TransientErrors: env.options.TransientErrors, QueueMetrics: env.metrics.Queues(), Log: env.options.Log,
 	})
-	l.watches = newWatches(env, h)
+	l.databases = newDatabases(env, l.queue.Add)
+	l.watches = newWatches(env, h, l.databases.link)
 	l.services = newServices(env, l.watches, l.queue)
 	reporter := &report.Reporter{
 		Events: env.events, Metrics: env.metrics, Caches: l.services.caches, Baselines: l.watches.sources.Baselines,
@@ -57,7 +59,8 @@ func newLeader(env environment) *leader {
 	l.locks = locks.NewKeeper(locks.Options{
 		ConfigMaps: l.watches.configMaps, Wake: l.queue.AddUrgent, Log: env.options.Log,
 		OnResized: env.events.LimitChanged, OnUnreadable: env.events.LimitUnreadable, OnGranted: reporter.Granted,
-		Store: locks.NewConfigMapStore(env.kube.CoreV1().ConfigMaps(env.options.Namespace), env.options.ConfigMap),
+		OnSharingChanged: l.databases.wakeBroker,
+		Store:            locks.NewConfigMapStore(env.kube.CoreV1().ConfigMaps(env.options.Namespace), env.options.ConfigMap),
 	})
 	l.artifacts = newArtifactCollector(env, l.watches, l.queue, reporter)
 	completer := &completion.Reconciler{
@@ -68,6 +71,8 @@ func newLeader(env environment) *leader {
 		watched: env.scope.watched(), workflows: l.watches.workflows, podWatch: l.watches.pods, pods: l.pods, locks: l.locks,
 		reporter: reporter, open: map[string]bool{},
 	}
+	l.databases.connect(l.watches.workflows, l.locks, l.namespaces, reporter)
+	completer.Archiver = l.databases.archiver
 	l.workers = newWorkers(env, l.queue, l.namespaces, newReconciler(env, l.watches, l.pods, l.locks, reporter, completer))
 	h.connect(l.watches.workflows, l.watches.defaults, l.watches.sources.Baselines, l.pods, l.locks, completer, l.services.crons)
 	subscribe(l.watches.router, l.locks, &l.watches.sources, h)
@@ -100,6 +105,7 @@ func (l *leader) run(ctx context.Context, onWorking func()) error {
 	} else {
 		// Running them is what ends their queues.
 		l.services.start(ctx, &l.goroutines)
+		l.databases.archiver.Run(ctx)
 	}
 	l.queue.ShutDown()
 	l.goroutines.Wait()
@@ -115,6 +121,7 @@ func (l *leader) serve(ctx context.Context, onWorking func()) {
 	restored := l.namespaces.openReadable()
 	l.workers.enqueueNew(ctx, restored.workflows)
 	l.locks.Change((*semaphore.Ledger).Open)
+	l.databases.start(ctx, &l.goroutines)
 	l.workers.resume(ctx, restored, &l.goroutines)
 	for range l.options.WorkflowWorkers {
 		l.goroutines.Go(func() { l.workers.work(ctx) })
@@ -172,6 +179,7 @@ func (l *leader) applyConfig(next *config.Config) {
 		return ledger.SetParallelism(next.Parallelism, next.NamespaceParallelism)
 	})
 	l.services.reconfigure()
+	l.databases.reconfigure(next)
 	if !l.working.Load() {
 		return
 	}

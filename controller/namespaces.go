@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 
@@ -52,6 +53,14 @@ func (n *namespaces) allows(key cache.ObjectName) bool {
 		}
 	}
 	return open
+}
+
+// restored returns a test for the namespaces that are open now.
+func (n *namespaces) restored() func(namespace string) bool {
+	n.mu.RLock()
+	defer n.mu.RUnlock()
+	open := maps.Clone(n.open)
+	return func(namespace string) bool { return open[namespace] || open[metav1.NamespaceAll] }
 }
 
 // unreadable says why the workflows of a namespace cannot be run safely, if they cannot.

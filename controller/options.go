@@ -39,6 +39,7 @@ type Options struct {
 	PodCleanupWorkers int
 	TTLWorkers        int
 	CronWorkers       int
+	ArchiveWorkers    int
 
 	// ExecutorImage and ExecutorImagePullPolicy win over the config's `executor`.
 	ExecutorImage           string
@@ -60,6 +61,10 @@ type Options struct {
 	NoPodFinalizer bool
 	// MaxWorkflowBytes is the size above which a workflow's nodes are compressed, and which it may not pass even then.
 	MaxWorkflowBytes int
+	// AlwaysOffload has nodeStatusOffLoad apply to every workflow, and not only to those that do not fit.
+	AlwaysOffload bool
+	// OffloadTTL is how long a version of offloaded nodes is kept after it was saved, even if there is a later one.
+	OffloadTTL time.Duration
 	// UnlimitedDepth lifts the limit on recursion.
 	UnlimitedDepth bool
 	// NoEstimates leaves estimatedDuration unset.
@@ -86,6 +91,8 @@ const (
 	defaultWorkflowWorkers = 32
 	defaultCleanupWorkers  = 4
 	defaultCronWorkers     = 8
+	defaultArchiveWorkers  = 8
+	defaultOffloadTTL      = 5 * time.Minute
 	defaultWorkflowBytes   = 1 << 20
 	defaultStallAge        = 5 * time.Minute
 )
@@ -94,7 +101,7 @@ func (o Options) withDefaults() (Options, error) {
 	if o.REST == nil {
 		return o, errors.New("controller.Options.REST is not set")
 	}
-	if min(o.WorkflowWorkers, o.PodCleanupWorkers, o.TTLWorkers, o.CronWorkers, o.MaxWorkflowBytes) < 0 {
+	if min(o.WorkflowWorkers, o.PodCleanupWorkers, o.TTLWorkers, o.CronWorkers, o.ArchiveWorkers, o.MaxWorkflowBytes) < 0 {
 		return o, errors.New("controller.Options has a negative worker count or MaxWorkflowBytes")
 	}
 	if repository, err := artifact.Decode[artifact.Repository](o.ArtifactRepository); err != nil {
@@ -109,6 +116,8 @@ func (o Options) withDefaults() (Options, error) {
 	o.PodCleanupWorkers = cmp.Or(o.PodCleanupWorkers, defaultCleanupWorkers)
 	o.TTLWorkers = cmp.Or(o.TTLWorkers, defaultCleanupWorkers)
 	o.CronWorkers = cmp.Or(o.CronWorkers, defaultCronWorkers)
+	o.ArchiveWorkers = cmp.Or(o.ArchiveWorkers, defaultArchiveWorkers)
+	o.OffloadTTL = cmp.Or(o.OffloadTTL, defaultOffloadTTL)
 	o.PodNames = cmp.Or(o.PodNames, v1alpha1.PodNamesV2)
 	o.MaxWorkflowBytes = cmp.Or(o.MaxWorkflowBytes, defaultWorkflowBytes)
 	o.StallAge = cmp.Or(o.StallAge, defaultStallAge)

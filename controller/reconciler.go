@@ -68,6 +68,7 @@ func settingsOf(env environment, namespaceDefaults *config.NamespaceDefaults, na
 			NoRegistries:            options.NoRegistries,
 		},
 		Collection:      collectionOf(current),
+		Archives:        current.Archives,
 		InitialDelay:    current.InitialDelay.Duration,
 		DefaultsUnknown: defaultsUnknown,
 	}

@@ -38,14 +38,14 @@ type runnableWatch interface {
 	WaitSettled(context.Context) error
 }
 
-func newWatches(env environment, h *handlers) *watches {
+func newWatches(env environment, h *handlers, offload store.Offload) *watches {
 	namespaces, selector, core, argo := env.scope.namespaces, env.scope.selector(), env.kube.CoreV1(), env.argo.RESTClient()
 	w := &watches{router: informers.NewRouter(env.monitor), defaults: config.NewNamespaceDefaults(env.options.Log, env.events.Config)}
 	w.configMaps = informers.NewConfigMaps(informers.ConfigMapOptions{
 		Client: core, Router: w.router, Namespaces: namespaces, Linger: limitLinger, ArtifactRepositories: true,
 	})
 	w.workflows = store.New(store.Options{
-		Client: argo, Namespaces: namespaces, Selector: selector, Monitor: env.monitor,
+		Client: argo, Namespaces: namespaces, Selector: selector, Monitor: env.monitor, Offload: offload,
 		OnUnfinished: h.onUnfinished, OnFinished: h.onFinished, OnCronChild: h.onCronChild, OnSynced: h.onListed,
 	})
 	w.pods = informers.New(informers.Options[*corev1.Pod]{

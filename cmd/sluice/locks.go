@@ -48,6 +48,7 @@ The exit code is 1 if no lock matches it.`,
 	o.output.addFlag(cmd)
 	cmd.Flags().BoolVarP(&o.allNamespaces, "all-namespaces", "A", false, "show the locks of all namespaces")
 	cmd.Flags().BoolVarP(&o.watch, "watch", "w", false, "keep showing each change")
+	cmd.AddCommand(newReleaseCommand(&o))
 	return cmd
 }
 

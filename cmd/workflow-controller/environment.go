@@ -34,10 +34,8 @@ var idleVariables = []struct {
 	{"a pass never reads a version older than the last write", []string{"INFORMER_WRITE_BACK"}},
 	{"a cache evicts entries when it is full", []string{"CACHE_GC_PERIOD", "CACHE_GC_AFTER_NOT_HIT_DURATION"}},
 	{"nodes are always written with gzip", []string{"WORKFLOW_COMPRESSION_LEVEL", "GZIP_IMPLEMENTATION"}},
-	{"there is no database", []string{
-		"ALWAYS_OFFLOAD_NODE_STATUS", "OFFLOAD_NODE_STATUS_TTL", "ARCHIVED_WORKFLOW_GC_PERIOD",
-		"WORKFLOW_ESTIMATION_DB_QUERY_TIMEOUT_SECONDS",
-	}},
+	{"the archive is swept each hour, or each archiveTTL if that is shorter", []string{"ARCHIVED_WORKFLOW_GC_PERIOD"}},
+	{"estimates come from the workflows in the cluster", []string{"WORKFLOW_ESTIMATION_DB_QUERY_TIMEOUT_SECONDS"}},
 	{"there are no agent pods", []string{
 		"ARGO_AGENT_TASK_WORKERS", "ARGO_AGENT_PATCH_RATE", "ARGO_AGENT_CPU_LIMIT", "ARGO_AGENT_MEMORY_LIMIT",
 	}},
@@ -62,6 +60,8 @@ func (s *settings) readEnvironment() {
 	c.NoArtifactGC = !s.boolean("ARGO_ARTIFACT_GC_ENABLED", true)
 	c.UnlimitedDepth = s.boolean("DISABLE_MAX_RECURSION", false)
 	c.NoEstimates = s.boolean("SKIP_WORKFLOW_DURATION_ESTIMATION", false)
+	c.AlwaysOffload = getenv("ALWAYS_OFFLOAD_NODE_STATUS") == "true" // As in Argo, no other spelling counts.
+	c.OffloadTTL = s.duration("OFFLOAD_NODE_STATUS_TTL", 5*time.Minute)
 	c.StallAge = s.duration("HEALTHZ_AGE", 5*time.Minute)
 	c.MaxWorkflowBytes = variable(s, "MAX_WORKFLOW_SIZE", 0, "a number of bytes above 0", func(text string) (int, bool) {
 		size, err := strconv.Atoi(text)

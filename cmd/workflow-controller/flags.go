@@ -65,12 +65,12 @@ func newSettings() *settings {
 	f.IntVar(&c.TTLWorkers, "workflow-ttl-workers", 4, "finished workflows deleted at once")
 	f.IntVar(&c.PodCleanupWorkers, "pod-cleanup-workers", 4, "pods cleaned up at once")
 	f.IntVar(&c.CronWorkers, "cron-workflow-workers", 8, "CronWorkflows reconciled at once")
+	f.IntVar(&c.ArchiveWorkers, "workflow-archive-workers", 8, "finished workflows archived at once")
 	f.StringVar(&s.healthAddress, "health-address", ":6060", "host:port of /healthz and /readyz")
 	f.StringVar(&s.metricsAddress, "metrics-address", "", "host:port of the metrics (default: every interface, on metricsConfig.port)")
 	f.StringVar(&s.logLevel, "loglevel", "info", "debug, info, warn or error")
 	f.StringVar(&s.logFormat, "log-format", "text", "text or json")
 	f.IntVar(&s.kubeVerbosity, "gloglevel", 0, "verbosity of client-go's logs, up to 7")
-	f.Int("workflow-archive-workers", 8, "no effect: there is no archive")
 	f.Int("pod-workers", 32, "no effect: the workflow workers handle pods too")
 	f.Bool("executor-plugins", false, "no effect: plugin templates are refused")
 	f.Bool("workflow-level-executor-plugins", false, "no effect: plugin templates are refused")
@@ -131,7 +131,7 @@ func (s *settings) checkFlags() {
 		s.warn("--gloglevel is lowered to %d: higher levels would log parameters' values", logging.MaxKubeVerbosity)
 	}
 	s.kubeVerbosity = min(max(s.kubeVerbosity, 0), logging.MaxKubeVerbosity)
-	for _, flag := range []string{"workflow-archive-workers", "pod-workers", "executor-plugins", "workflow-level-executor-plugins"} {
+	for _, flag := range []string{"pod-workers", "executor-plugins", "workflow-level-executor-plugins"} {
 		if f := s.flags.Lookup(flag); f.Changed && f.Value.String() != "false" {
 			s.warn("--%s has %s", flag, f.Usage)
 		}

@@ -72,7 +72,7 @@ func TestBadSettingIsRefusedByName(t *testing.T) {
 func TestIdleSettingIsWarnedByName(t *testing.T) {
 	for _, line := range []string{
 		"DEFAULT_REQUEUE_TIME=1s", "WATCH_CONTROLLER_SEMAPHORE_CONFIGMAPS=false", "WORKFLOW_COMPRESSION_ALGORITHM=zstd",
-		"LEADER_ELECTION_DISABLE=True", "--executor-plugins=true", "--workflow-archive-workers=2", "--burst=5",
+		"LEADER_ELECTION_DISABLE=True", "--executor-plugins=true", "--burst=5",
 		"--managed-namespace=a", "--gloglevel=9", "--pod-workers=32", "INFORMER_WRITE_BACK=true",
 		"OTEL_EXPORTER_OTLP_PROTOCOL=grpc",
 	} {

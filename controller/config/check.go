@@ -93,6 +93,9 @@ func (m *Metrics) check(r *findings) {
 func (s *Sluice) check(r *findings) {
 	atLeast(r, "sluice.metricsScanInterval", s.MetricsScanInterval.Duration, shortestPeriod)
 	atLeast(r, "sluice.resyncPeriod", s.ResyncPeriod.Duration, shortestPeriod)
+	if s.OverlapScanInterval.Duration != 0 {
+		atLeast(r, "sluice.overlapScanInterval", s.OverlapScanInterval.Duration, shortestPeriod)
+	}
 	r.oneOf("sluice.cacheNamespace", s.CacheNamespace, CacheInController, CacheInWorkflow)
 	atLeast(r, "sluice.eventBudget.perSecond", s.EventBudget.PerSecond, 0)
 	atLeast(r, "sluice.eventBudget.burst", s.EventBudget.Burst, 0)

@@ -61,6 +61,9 @@ type Config struct {
 
 	Sluice Sluice `json:"sluice"`
 
+	Databases Databases `json:"-"`
+
+	databaseSections
 	artifacts
 	unsupported
 	removed
@@ -143,6 +146,8 @@ type Sluice struct {
 	MetricsScanInterval metav1.Duration `json:"metricsScanInterval"`
 	// ResyncPeriod is how often each unfinished workflow is looked at without an event.
 	ResyncPeriod metav1.Duration `json:"resyncPeriod"`
+	// OverlapScanInterval is how often other instances are looked for that hand out the same locks. Zero is never.
+	OverlapScanInterval metav1.Duration `json:"overlapScanInterval"`
 	// CacheNamespace is [CacheInController] or [CacheInWorkflow].
 	CacheNamespace string `json:"cacheNamespace"`
 	// EventBudget paces Normal Events that the config does not ask for by name.

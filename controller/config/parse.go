@@ -29,6 +29,7 @@ func Parse(data map[string]string) (*Config, error) {
 	c.readRemoved(r)
 	c.check(r)
 	c.warnUnsupported(r)
+	c.readDatabases(r)
 	c.warnOfRetention(r, data)
 	c.readArtifacts(r)
 	if c.WorkflowDefaults != nil {
@@ -76,16 +77,21 @@ func decode[T any](r *findings, data map[string]string, fresh func() *T) *T {
 	if r.refused() {
 		return nil
 	}
+	return decodeAt(r, r.root, document, fresh)
+}
+
+// decodeAt reads the JSON of the field with that path. It returns nil if that is refused.
+func decodeAt[T any](r *findings, path string, document []byte, fresh func() *T) *T {
 	value := fresh()
-	err := validate.DecodeAt(r.root, document, value)
+	err := validate.DecodeAt(path, document, value)
 	if err == nil {
 		return value
 	}
-	problems := problemsOf(r.root, err)
+	problems := problemsOf(path, err)
 	// Argo ignores the case of names, and takes a number or boolean for a string. What it runs with must not
 	// stop a takeover.
 	if value = fresh(); yaml.UnmarshalStrict(document, value) != nil {
-		r.problems = problems
+		r.problems = append(r.problems, problems...)
 		return nil
 	}
 	for _, problem := range problems {

@@ -16,6 +16,7 @@ func Default() *Config {
 		Sluice: Sluice{
 			MetricsScanInterval: metav1.Duration{Duration: 30 * time.Second},
 			ResyncPeriod:        metav1.Duration{Duration: 20 * time.Minute},
+			OverlapScanInterval: metav1.Duration{Duration: 5 * time.Minute},
 			CacheNamespace:      CacheInController,
 			EventBudget:         EventBudget{PerSecond: 5, Burst: 100},
 		},
@@ -43,13 +44,13 @@ func (c *Config) CacheNamespace(controller, workflow string) string {
 	return controller
 }
 
-// KeepsWorkflows reports whether the config promises to archive workflows. Sluice has no archive, so it must then
-// delete no finished workflow.
+// KeepsWorkflows reports whether the config promises to archive workflows. None that belongs in the archive may
+// then be deleted before it is there.
 func (c *Config) KeepsWorkflows() bool { return c.Persistence != nil && c.Persistence.Archive }
 
 // KeepsLogs reports whether the config promises to archive logs, and names no store for them. Sluice must then
 // delete no pod that ran, nor the workflow that owns it.
 func (c *Config) KeepsLogs() bool { return c.keepsLogs }
 
-// KeepsData reports whether TTLs, retention and cron history limits must leave finished workflows alone.
+// KeepsData reports whether TTLs, retention and cron history limits must leave some finished workflows alone.
 func (c *Config) KeepsData() bool { return c.KeepsWorkflows() || c.KeepsLogs() }

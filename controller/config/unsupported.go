@@ -8,11 +8,8 @@ import (
 	"sluice.dev/sluice/api/v1alpha1"
 )
 
-// unsupported holds the keys of Argo's controller that Sluice lacks. Their sections are typed as far as it takes
-// to catch a misspelt promise to keep data.
+// unsupported holds the keys of Argo's controller that Sluice lacks.
 type unsupported struct {
-	Persistence             *persistence    `json:"persistence"`
-	Synchronization         v1alpha1.Opaque `json:"synchronization"`
 	KubeConfig              v1alpha1.Opaque `json:"kubeConfig"`
 	TelemetryConfig         v1alpha1.Opaque `json:"telemetryConfig"`
 	DisableAgentPodCreation bool            `json:"disableAgentPodCreation"`
@@ -25,31 +22,12 @@ type unsupported struct {
 	} `json:"podSpecLogStrategy"`
 }
 
-type persistence struct {
-	Archive                  bool            `json:"archive"`
-	ArchiveLabelSelector     v1alpha1.Opaque `json:"archiveLabelSelector"`
-	ArchiveTTL               v1alpha1.Opaque `json:"archiveTTL"`
-	NodeStatusOffload        bool            `json:"nodeStatusOffLoad"`
-	ClusterName              v1alpha1.Opaque `json:"clusterName"`
-	SkipMigration            v1alpha1.Opaque `json:"skipMigration"`
-	PostgreSQL               v1alpha1.Opaque `json:"postgresql"`
-	MySQL                    v1alpha1.Opaque `json:"mysql"`
-	ConnectionPool           v1alpha1.Opaque `json:"connectionPool"`
-	ReconnectionConfig       v1alpha1.Opaque `json:"reconnectionConfig"`
-	ConnectionTimeoutSeconds v1alpha1.Opaque `json:"connectionTimeoutSeconds"`
-}
-
 // warnUnsupported names each setting that is not honoured, and what happens instead.
 func (c *Config) warnUnsupported(r *findings) {
-	database := c.Persistence
 	for _, setting := range []struct {
 		set           bool
 		field, effect string
 	}{
-		{database != nil, "persistence", "no database is used"},
-		{c.KeepsWorkflows(), "persistence.archive", "there is no archive, so finished workflows are not deleted while this is set"},
-		{database != nil && database.NodeStatusOffload, "persistence.nodeStatusOffLoad", "a workflow that is too large even when compressed fails"},
-		{c.Synchronization != nil, "synchronization", "a workflow that uses a database lock is refused"},
 		{c.KubeConfig != nil, "kubeConfig", "the executor uses the pod's service account"},
 		{c.TelemetryConfig != nil, "telemetryConfig", "all metrics are served as metricsConfig says"},
 		{c.DisableAgentPodCreation, "disableAgentPodCreation", "there are no agent pods, and http and plugin templates are refused"},

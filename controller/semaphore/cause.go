@@ -3,6 +3,8 @@ package semaphore
 import (
 	"fmt"
 	"time"
+
+	data "sluice.dev/sluice/internal/lock"
 )
 
 // cause is what a waiter is told.
@@ -45,6 +47,9 @@ func (k *lock) rateLimited(standing Standing, at time.Time) Standing {
 func obstacleTo(needs []need) cause {
 	var first cause
 	for _, n := range needs {
+		if k := n.lock; k.limit.shared && k.outage != "" {
+			return cause{lock: k, reason: ReasonLimitUnreadable, message: fmt.Sprintf("Waiting for %s lock. %s", k.name, k.outage)}
+		}
 		if n.lock.limit.state == limitUnknown {
 			return cause{lock: n.lock, reason: ReasonLimitPending}
 		}
@@ -58,6 +63,8 @@ func obstacleTo(needs []need) cause {
 func (n need) obstacle() cause {
 	k := n.lock
 	switch {
+	case k.limit.state == limitAbsent && k.name.InDatabase():
+		return cause{lock: k, reason: ReasonLimitMissing, message: fmt.Sprintf("Waiting for %s lock. %s", k.name, k.limit.problem)}
 	case k.limit.state == limitBroken || k.limit.state == limitAbsent && !n.optional:
 		configMap, _, _ := k.name.Source()
 		reason := ReasonLimitUnreadable
@@ -69,6 +76,8 @@ func (n need) obstacle() cause {
 		return k.busy()
 	case n.weight > k.slots():
 		return cause{lock: k, reason: ReasonWeightAboveLimit, message: fmt.Sprintf("Waiting for %s lock. It needs %d slots, but the limit is %d", k.name, n.weight, k.slots())}
+	case k.limit.shared && n.weight > data.MaxSharedWeight:
+		return cause{lock: k, reason: ReasonWeightAboveLimit, message: fmt.Sprintf("Waiting for %s lock. It needs %d slots, but a shared lock gives at most %d at once", k.name, n.weight, data.MaxSharedWeight)}
 	case k.limit.rate.Slots > 0 && n.weight > k.limit.rate.Slots:
 		return cause{lock: k, reason: ReasonWeightAboveLimit, message: fmt.Sprintf("Waiting for %s lock. It needs %d slots, but the rate is %s", k.name, n.weight, k.limit.rate)}
 	default:

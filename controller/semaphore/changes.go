@@ -14,6 +14,8 @@ type Effects struct {
 	Granted []Request
 	// RatesChanged means that [Ledger.RecentGrants] has something new to save.
 	RatesChanged bool
+	// SharingChanged means that [Ledger.Sharing] may have something new.
+	SharingChanged bool
 }
 
 // Ref names a workflow.
@@ -59,11 +61,17 @@ func (ch *changes) wake(w *workflow) {
 
 // touch notes that a lock may have something new for its waiters.
 func (ch *changes) touch(k *lock) {
-	ch.reforecast(k)
+	ch.queueMoved(k)
 	if !k.touched {
 		k.touched = true
 		ch.touched = append(ch.touched, k)
 	}
+}
+
+// queueMoved notes that a lock's waiters or its room changed.
+func (ch *changes) queueMoved(k *lock) {
+	ch.reforecast(k)
+	ch.effects.SharingChanged = ch.effects.SharingChanged || k.limit.shared
 }
 
 // reforecast notes that the waiters of a lock with a rate may now start at other times.

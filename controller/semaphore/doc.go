@@ -17,6 +17,12 @@
 // A semaphore with a rate has room only if both its limit and its window do, so order, earmarks, weights and fair
 // share apply to the rate as they do to the limit. The caller gives the time with [Ledger.SetTime].
 //
+// # Shared locks
+//
+// A lock that is kept in a database, or whose ConfigMap has [AnnotationShared], counts the holders of other
+// controllers too. The ledger never grants one by itself. The caller reads [Ledger.Sharing], takes what slots it can
+// for the candidates, and answers with [Ledger.Lend].
+//
 // # Cost
 //
 // A hand-over takes time logarithmic in the number of waiters. For that they are kept in a tree of heaps, so that

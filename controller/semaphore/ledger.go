@@ -32,7 +32,10 @@ func New() *Ledger {
 	l.waiters = newWaiters(l.changes, l.locks, l.quotas)
 	l.admitter = &admitter{l.changes, l.quotas, l.waiters}
 	l.holders = &holders{l.requests, l.changes, l.rates, l.locks, l.nesting, l.waiters, l.admitter}
-	l.scheduler = &scheduler{changes: l.changes, rates: l.rates, quotas: l.quotas, nesting: l.nesting, waiters: l.waiters, holders: l.holders}
+	l.scheduler = &scheduler{
+		unanswered: map[*batch]uint64{},
+		changes:    l.changes, rates: l.rates, quotas: l.quotas, nesting: l.nesting, waiters: l.waiters, holders: l.holders,
+	}
 	return l
 }
 

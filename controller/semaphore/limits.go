@@ -18,6 +18,7 @@ type Limits struct {
 	fallback *limit
 	share    FairShare
 	rates    data.Rates
+	shared   bool
 }
 
 // limit is what is known of one lock's size.
@@ -26,6 +27,8 @@ type limit struct {
 	slots   int
 	rate    Rate
 	problem string
+	// shared means that other controllers count against it too.
+	shared bool
 }
 
 type limitState uint8
@@ -58,7 +61,23 @@ func ReadLimits(values, annotations map[string]string) Limits {
 			limits.problem = fmt.Sprintf("has an invalid annotation %s: %v", AnnotationRate, err)
 		}
 	}
+	if text, ok := annotations[AnnotationShared]; ok {
+		limits.readShared(text)
+	}
 	return limits
+}
+
+func (l *Limits) readShared(text string) {
+	var err error
+	switch l.shared, err = data.ParseShared(text); {
+	case l.problem != "":
+	case err != nil:
+		l.problem = fmt.Sprintf("has an invalid annotation %s: %v", AnnotationShared, err)
+	case l.shared && len(l.rates) > 0:
+		l.problem = fmt.Sprintf("has both %s and %s, but a rate cannot be shared", AnnotationShared, AnnotationRate)
+	case l.shared && l.share != FairShare{}:
+		l.problem = fmt.Sprintf("has both %s and %s, but a shared queue goes by priority and age", AnnotationShared, AnnotationFairShare)
+	}
 }
 
 // MissingLimits is the state of a ConfigMap that is known not to exist.
@@ -97,7 +116,7 @@ func (l Limits) UnusedRates() (keys []string) {
 
 func (l Limits) of(key string) limit {
 	found := l.slotsOf(key)
-	found.rate = l.rates.Of(key)
+	found.rate, found.shared = l.rates.Of(key), l.shared
 	return found
 }
 

@@ -14,6 +14,8 @@ const unlimited = math.MaxInt / 2
 type lock struct {
 	name  Name
 	limit limit
+	// outage is the ledger's. It matters only while the limit is shared.
+	outage string
 	// busyMessage is shared by all who wait.
 	busyMessage string
 	// users counts the batches, the holders, and a window that has grants.
@@ -105,6 +107,8 @@ type lockTable struct {
 	sources map[ConfigMap]*source
 	// admissionLock has no limit. Workflows that wait for admission alone queue on it, so that they need no queue of their own.
 	admissionLock *lock
+	// outage says why no shared lock can be granted, if none can.
+	outage string
 
 	changes *changes
 	rates   *rates
@@ -136,8 +140,11 @@ func (lt *lockTable) lock(name Name) *lock {
 	if k := lt.byName[name]; k != nil {
 		return k
 	}
-	k := &lock{name: name, limit: limit{state: limitSet, slots: 1}}
+	k := &lock{name: name, limit: limit{state: limitSet, slots: 1, shared: name.InDatabase()}, outage: lt.outage}
 	lt.byName[name] = k
+	if name.InDatabase() && !name.IsMutex() {
+		k.limit = limit{shared: true}
+	}
 	if configMap, key, ok := name.Source(); ok {
 		from := lt.sources[configMap]
 		if from == nil {

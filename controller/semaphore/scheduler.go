@@ -10,6 +10,8 @@ type scheduler struct {
 	// open is false until every stored holder is known.
 	open       bool
 	candidates candidates
+	// unanswered are the batches that await their first [Loan], and since when.
+	unanswered map[*batch]uint64
 
 	changes *changes
 	rates   *rates
@@ -87,7 +89,7 @@ func (s *scheduler) consider(c *class) {
 			return
 		}
 	}
-	blocked := false
+	blocked := c.sharedLock() != nil // Only a loan grants it. Until then its other locks keep their slots for it.
 	for i, need := range c.needs {
 		switch need.lock.verdict(c.head, need.weight) {
 		case behind:
@@ -130,7 +132,7 @@ func (s *scheduler) grantNested() bool {
 }
 
 func (s *scheduler) mayPass(b *batch, stalled heldUp) bool {
-	if b.class.obstacle.lock != nil || !s.quotas.admits(b.class.quota) {
+	if b.class.obstacle.lock != nil || b.class.sharedLock() != nil || !s.quotas.admits(b.class.quota) {
 		return false
 	}
 	return !slices.ContainsFunc(b.needs, func(n need) bool {
@@ -144,6 +146,7 @@ func (s *scheduler) mayPass(b *batch, stalled heldUp) bool {
 // updateCause updates what a batch is told, and reports whether that changed. Once told that a lock is busy,
 // it hears only of trouble with a limit.
 func (s *scheduler) updateCause(b *batch) bool {
+	defer s.trackAnswer(b)
 	if b.head == nil || b.head == b.workflow.admissionRequest {
 		return false
 	}
@@ -161,19 +164,28 @@ func (s *scheduler) currentCause(r *request) cause {
 		return c.obstacle
 	}
 	for i, need := range c.needs {
-		awaitsTurn := c.shareOf(i) != nil && c.nominee == nil && !c.hasTurn(i, r)
-		if awaitsTurn || need.lock.verdict(r, need.weight) != fits {
+		if c.stops(i, r) {
 			return need.lock.busy()
 		}
 	}
-	switch {
+	switch shared := c.sharedLock(); {
 	case !s.quotas.admits(c.quota):
 		return cause{reason: ReasonParallelism, message: MessagePostponed}
+	case s.open && shared != nil && r.batch.cause.busy():
+		return r.batch.cause
+	case s.open && shared != nil:
+		return cause{lock: shared, reason: ReasonLimitPending}
 	case s.open:
 		return c.needs[0].lock.busy()
 	default:
 		return cause{}
 	}
+}
+
+// stops reports whether the lock of one of a class's needs has nothing for a waiter.
+func (c *class) stops(need int, r *request) bool {
+	awaitsTurn := c.shareOf(need) != nil && c.nominee == nil && !c.hasTurn(need, r)
+	return awaitsTurn || c.needs[need].lock.verdict(r, c.needs[need].weight) != fits
 }
 
 // candidate is a waiter to consider. It is void once the lock has another candidate.

@@ -32,11 +32,12 @@ func (ws *waiters) resize(k *lock, next limit) {
 	if previous.state != limitUnknown && next.state != limitUnknown && previous.String() != next.String() {
 		ws.changes.effects.Resized = append(ws.changes.effects.Resized, Resize{Lock: k.name, From: previous.String(), To: next.String()})
 	}
+	ws.changes.queueMoved(k) // It may be about to cease being shared.
 	k.limit = next
 	ws.locks.rates.limitChanged(k)
 	ws.changes.touch(k)
 	for c := range k.classes {
-		if obstacle := obstacleTo(c.needs); obstacle != c.obstacle {
+		if obstacle := obstacleTo(c.needs); obstacle != c.obstacle || previous.shared != next.shared {
 			c.obstacle = obstacle
 			ws.requeue(c)
 			ws.changes.staleCauses = slices.AppendSeq(ws.changes.staleCauses, c.batches())

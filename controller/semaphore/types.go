@@ -52,6 +52,8 @@ const (
 	AnnotationFairShare = data.AnnotationFairShare
 	// AnnotationRate, on a ConfigMap, gives its keys a rate: "api=100/1m,search=10/s", or "100/1m" for each.
 	AnnotationRate = data.AnnotationRate
+	// AnnotationShared, on a ConfigMap, makes its limits count across all controllers that share a database: "true".
+	AnnotationShared = data.AnnotationShared
 	// MaxLimit is the largest limit, and the largest weight.
 	MaxLimit = data.MaxLimit
 	// MessagePostponed is what work that waits for parallelism is told.

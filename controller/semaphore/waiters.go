@@ -123,7 +123,7 @@ func (ws *waiters) dequeue(r *request) {
 // moved notes a change in the queues of a batch's locks.
 func (ws *waiters) moved(b *batch) {
 	for _, n := range b.needs {
-		ws.changes.reforecast(n.lock)
+		ws.changes.queueMoved(n.lock)
 	}
 }
 

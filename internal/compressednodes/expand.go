@@ -56,7 +56,12 @@ func Expand(encoded string) (v1alpha1.Nodes, error) {
 		return nil, err
 	}
 	defer reader.Close()
-	decoder := json.NewDecoder(&boundedReader{source: reader, limit: Size(encoded)})
+	return Decode(reader, Size(encoded))
+}
+
+// Decode reads the JSON of nodes, which may be that many bytes long.
+func Decode(reader io.Reader, size int) (v1alpha1.Nodes, error) {
+	decoder := json.NewDecoder(&boundedReader{source: reader, limit: size})
 	if start, err := decoder.Token(); err != nil || start == nil {
 		return nil, err
 	} else if start != json.Delim('{') {

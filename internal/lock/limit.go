@@ -17,11 +17,13 @@ const (
 	AnnotationFairShare = "sluice.dev/fair-share"
 	// AnnotationRate bounds the grants in a stretch of time: "api=100/1m,search=10/s", or "100/1m" for each key.
 	AnnotationRate = "sluice.dev/rate"
+	// AnnotationShared is "true" for limits that count across all controllers that share a database.
+	AnnotationShared = "sluice.dev/shared"
 )
 
 // ConfigMapAnnotations returns the annotations that a ConfigMap of limits takes.
 func ConfigMapAnnotations() []string {
-	return []string{AnnotationDefaultLimit, AnnotationFairShare, AnnotationRate}
+	return []string{AnnotationDefaultLimit, AnnotationFairShare, AnnotationRate, AnnotationShared}
 }
 
 // CheckSetting says what is wrong with the value of a key, or of one of the [ConfigMapAnnotations].
@@ -31,6 +33,8 @@ func CheckSetting(name, text string) (err error) {
 		_, err = ParseFairShare(text)
 	case AnnotationRate:
 		_, err = ParseRates(text)
+	case AnnotationShared:
+		_, err = ParseShared(text)
 	default:
 		_, err = ParseLimit(text)
 	}
@@ -48,6 +52,15 @@ func ParseLimit(text string) (int, error) {
 		return 0, fmt.Errorf("%.40q is not a whole number from 0 to %d", text, MaxLimit)
 	}
 	return slots, nil
+}
+
+// ParseShared reads "true" or "false".
+func ParseShared(text string) (bool, error) {
+	shared, err := strconv.ParseBool(strings.TrimSpace(text))
+	if err != nil {
+		return false, fmt.Errorf(`%.40q is neither "true" nor "false"`, text)
+	}
+	return shared, nil
 }
 
 // FairShare says who shares a semaphore evenly. The zero value is one queue for all.

@@ -7,7 +7,8 @@ const (
 	kindMutex     = "Mutex"
 )
 
-// Name identifies a lock, in Argo's format: "<namespace>/ConfigMap/<name>/<key>" or "<namespace>/Mutex/<name>".
+// Name identifies a lock, in Argo's format: "<namespace>/ConfigMap/<name>/<key>", "<namespace>/Mutex/<name>" or
+// "<namespace>/Database/<key>". A mutex in the database is "<namespace>/DatabaseMutex/<name>".
 type Name string
 
 // ConfigMap identifies the object that holds a semaphore's limit.
@@ -46,13 +47,21 @@ func (n Name) Source() (configMap ConfigMap, key string, ok bool) {
 	return ConfigMap{Namespace: namespace, Name: name}, key, true
 }
 
-// IsMutex reports whether the lock has one slot and no ConfigMap.
+// IsMutex reports whether the lock has one slot, and no limit to read.
 func (n Name) IsMutex() bool {
-	_, _, semaphore := n.Source()
-	return !semaphore
+	return n.kind() != kindConfigMap && n.kind() != kindDatabase
 }
 
-// Short returns a mutex's name, or a semaphore's "<ConfigMap>/<key>".
+// Semaphore returns a semaphore's key, and what it is a key of: "<namespace>/<ConfigMap>", or a namespace alone for the
+// database. It reports false for a mutex.
+func (n Name) Semaphore() (source, key string, ok bool) {
+	if configMap, key, ok := n.Source(); ok {
+		return configMap.String(), key, true
+	}
+	return n.Namespace(), n.Short(), n.kind() == kindDatabase
+}
+
+// Short returns a mutex's name, a semaphore's "<ConfigMap>/<key>", or its key in the database.
 func (n Name) Short() string {
 	_, rest, _ := strings.Cut(string(n), "/")
 	_, short, _ := strings.Cut(rest, "/")

@@ -3,6 +3,7 @@
 package lockspec
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -54,7 +55,7 @@ func Resolve(namespace string, sync *v1alpha1.Synchronization, annotations ...ma
 	}
 	chosen, err := readSettings(annotations)
 	if err == nil {
-		err = chosen.weights.apply(reader.claims)
+		err = cmp.Or(chosen.weights.apply(reader.claims), checkDatabasePolicy(chosen.WhenBusy, reader.claims))
 	}
 	if err != nil {
 		return Spec{}, fmt.Errorf("annotation %w", err)
@@ -106,10 +107,12 @@ func (r *claimReader) read(sync *v1alpha1.Synchronization) {
 func (r *claimReader) semaphore(field string, ref v1alpha1.SemaphoreRef) {
 	source := ref.ConfigMapKeyRef
 	switch {
+	case len(ref.Database) > 0 && source != nil:
+		r.refuse(field+".database", "cannot stand beside configMapKeyRef")
 	case len(ref.Database) > 0:
-		r.refuse(field+".database", "database locks are not supported; use configMapKeyRef")
+		r.databaseSemaphore(field, ref)
 	case source == nil:
-		r.refuse(field+".configMapKeyRef", "is required")
+		r.refuse(field+".configMapKeyRef", "is required, unless database is given")
 	default:
 		r.checkName(field+".configMapKeyRef.name", source.Name, validation.IsDNS1123Subdomain)
 		r.checkName(field+".configMapKeyRef.key", source.Key, validation.IsConfigMapKey)
@@ -120,7 +123,8 @@ func (r *claimReader) semaphore(field string, ref v1alpha1.SemaphoreRef) {
 
 func (r *claimReader) mutex(field string, mutex v1alpha1.Mutex) {
 	if mutex.Database {
-		r.refuse(field+".database", "database locks are not supported; remove the field")
+		r.checkName(field+".name", mutex.Name, databaseKeyFaults)
+		r.add(field, lock.Claim{Lock: lock.DatabaseMutexName(r.namespaceOf(field, mutex.Namespace), mutex.Name), Weight: 1})
 		return
 	}
 	r.checkName(field+".name", mutex.Name, func(name string) []string {
@@ -191,7 +195,7 @@ func (w weights) apply(claims []lock.Claim) error {
 	}
 	used := map[string]bool{}
 	for i, claim := range claims {
-		_, key, ok := claim.Lock.Source()
+		_, key, ok := claim.Lock.Semaphore()
 		if !ok {
 			continue
 		}

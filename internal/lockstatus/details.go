@@ -104,10 +104,10 @@ func isWeighted(request lock.Request) bool {
 }
 
 func classOf(claim lock.Claim, all []lock.Claim) (weightClass, bool) {
-	source, key, ok := claim.Lock.Source()
-	class := weightClass{source: source.String(), weight: claim.Weight}
+	source, key, ok := claim.Lock.Semaphore()
+	class := weightClass{source: source, weight: claim.Weight}
 	for _, other := range all {
-		if otherSource, _, _ := other.Lock.Source(); otherSource == source && other.Weight != claim.Weight {
+		if otherSource, _, semaphore := other.Lock.Semaphore(); semaphore && otherSource == source && other.Weight != claim.Weight {
 			class.key = key
 		}
 	}
@@ -124,11 +124,10 @@ func (d details) weightReader(wf *v1alpha1.Workflow) func(node string, name lock
 		}
 	}
 	return func(node string, name lock.Name) int {
-		configMap, key, ok := name.Source()
+		source, key, ok := name.Semaphore()
 		if !ok {
 			return 1
 		}
-		source := configMap.String()
 		return validWeight(cmp.Or(exceptions[holding{source, key, node}], exceptions[holding{source, "", node}], d.Weights[source]))
 	}
 }

@@ -99,7 +99,7 @@ func readHeld(wf *v1alpha1.Workflow, extra details) map[string]claimList {
 	}
 	if mutexes := wf.Status.Synchronization.Mutex; mutexes != nil {
 		for _, holding := range mutexes.Holding {
-			add(lock.Name(holding.Mutex), holding.Holder)
+			add(lock.MutexInStatus(holding.Mutex), holding.Holder)
 		}
 	}
 	return held
@@ -131,7 +131,7 @@ func rootHolds(wf *v1alpha1.Workflow, name lock.Name) bool {
 func readWaiting(wf *v1alpha1.Workflow, extra details, held map[string]claimList) map[string]claimList {
 	waiting := map[string]claimList{}
 	locks := awaitedLocks(wf.Status.Synchronization)
-	if len(locks) > 0 && len(wf.Status.Nodes) == 0 {
+	if len(locks) > 0 && len(wf.Status.Nodes) == 0 && wf.Status.OffloadNodeStatusVersion == "" {
 		waiting[""] = locks
 	}
 	byTemplate := extra.byTemplate()
@@ -143,6 +143,9 @@ func readWaiting(wf *v1alpha1.Workflow, extra details, held map[string]claimList
 		}
 		if waiting[id] = byTemplate[templateKeyOf(node)]; waiting[id] != nil {
 			continue
+		}
+		if mutex := lock.MutexInStatus(string(name)); locks.has(mutex) && !locks.has(name) {
+			name = mutex // As Argo names it.
 		}
 		if plain[name] == nil {
 			plain[name] = claimList{{Lock: name, Weight: 1}}
@@ -178,7 +181,7 @@ func awaitedLocks(status *v1alpha1.SynchronizationStatus) claimList {
 	}
 	if status.Mutex != nil {
 		for _, entry := range status.Mutex.Waiting {
-			names = append(names, entry.Mutex)
+			names = append(names, string(lock.MutexInStatus(entry.Mutex)))
 		}
 	}
 	slices.Sort(names)

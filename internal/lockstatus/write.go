@@ -52,12 +52,12 @@ func synchronization(wf *v1alpha1.Workflow, held, waiting []lock.Request) *v1alp
 			continue
 		}
 		for _, key := range keys {
-			mutexes.Holding = append(mutexes.Holding, v1alpha1.MutexHolding{Mutex: string(name), Holder: key})
+			mutexes.Holding = append(mutexes.Holding, v1alpha1.MutexHolding{Mutex: name.InStatus(), Holder: key})
 		}
 	}
 	for _, name := range lockNames(waiting) {
 		if name.IsMutex() {
-			mutexes.Waiting = append(mutexes.Waiting, v1alpha1.MutexHolding{Mutex: string(name)})
+			mutexes.Waiting = append(mutexes.Waiting, v1alpha1.MutexHolding{Mutex: name.InStatus()})
 		} else {
 			semaphores.Waiting = append(semaphores.Waiting, v1alpha1.SemaphoreHolding{Semaphore: string(name)})
 		}

@@ -66,9 +66,7 @@ func (f *findings) locks(owner *path, sync *v1alpha1.Synchronization) {
 		return
 	}
 	for _, problem := range lockspec.Check(f.namespace, sync) {
-		if !strings.HasSuffix(problem.Field, ".database") { // refuseInLocks reports those.
-			f.add(owner.field("synchronization").below(problem.Field), problem.Message, "")
-		}
+		f.add(owner.field("synchronization").below(problem.Field), problem.Message, "")
 	}
 }
 

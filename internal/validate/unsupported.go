@@ -22,7 +22,6 @@ func isTrue(flag *bool) bool { return flag != nil && *flag }
 
 func refuseInSpec(f *findings, at *path, spec *v1alpha1.WorkflowSpec) {
 	f.refuse(len(spec.ExecutorPlugins) > 0, at, "executorPlugins", "plugins are not supported", useContainer)
-	refuseInLocks(f, at, spec.Synchronization)
 }
 
 // refuseInTemplate covers the template's steps, tasks and inline templates too.
@@ -30,7 +29,6 @@ func refuseInTemplate(f *findings, at *path, t *v1alpha1.Template) {
 	f.refuse(t.Data != nil, at, "data", "data templates are not supported", useContainer)
 	f.refuse(t.HTTP != nil, at, "http", "http templates are not supported", "run curl from a container template")
 	f.refuse(t.Plugin != nil, at, "plugin", "plugins are not supported", useContainer)
-	refuseInLocks(f, at, t.Synchronization)
 	for i, group := range t.Steps {
 		for j := range group {
 			refuseInStep(f, at.item("steps", i).at(j), &group[j])
@@ -49,20 +47,4 @@ func refuseInStep(f *findings, at *path, step *v1alpha1.WorkflowStep) {
 		refuseInTemplate(f, at.field("inline"), step.Inline)
 		f.inlineDepth--
 	}
-}
-
-func refuseInLocks(f *findings, owner *path, sync *v1alpha1.Synchronization) {
-	if sync == nil {
-		return
-	}
-	const cause, suggestion = "database locks are not supported", "use a mutex without database, or a semaphore with configMapKeyRef"
-	at := owner.field("synchronization")
-	for i, semaphore := range sync.Semaphores {
-		f.refuse(semaphore.Database != nil, at.item("semaphores", i), "database", cause, suggestion)
-	}
-	for i, mutex := range sync.Mutexes {
-		f.refuse(mutex.Database, at.item("mutexes", i), "database", cause, suggestion)
-	}
-	f.refuse(sync.Semaphore != nil && sync.Semaphore.Database != nil, at.field("semaphore"), "database", cause, suggestion)
-	f.refuse(sync.Mutex != nil && sync.Mutex.Database, at.field("mutex"), "database", cause, suggestion)
 }

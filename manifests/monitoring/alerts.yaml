@@ -60,6 +60,13 @@ groups:
         annotations:
           summary: The API server refuses or fails more than 5% of the controller's requests.
           description: For 429s, give the controller's service account a larger priority level.
+      - alert: SluiceDatabaseIsAway
+        expr: sluice_database_up == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The database under {{ $labels.section }} cannot be used.
+          description: Work that needs it waits, and finished workflows are kept. The controller's log has the cause.
       - alert: SluicePanicked
         expr: increase(argo_workflows_error_count{cause="OperationPanic"}[15m]) > 0
         labels: {severity: warning}

@@ -135,8 +135,8 @@ func TestBadLocksAreRefusedByName(t *testing.T) {
 		job     lockJob
 		message string
 	}{
-		"database":  {lockJob{own: `{semaphores: [{database: {key: db}}]}`}, "semaphores[0].database"},
-		"db-mutex":  {lockJob{step: `{mutexes: [{name: m, database: true}]}`}, "mutexes[0].database"},
+		"database":  {lockJob{own: `{semaphores: [{database: {key: "caf\u00e9"}}]}`}, "semaphores[0].database.key"},
+		"db-mutex":  {lockJob{own: lockDoor, metadata: lockAnnotated("lock-policy", "replace")}, "replace does not work with a database lock"},
 		"duplicate": {lockJob{own: `{mutexes: [{name: m}], mutex: {name: m}}`}, "listed twice"},
 		"policy":    {lockJob{own: lockMutex, metadata: lockAnnotated("lock-policy", "drop")}, "sluice.dev/lock-policy"},
 		"unknown":   {lockJob{step: lockMutex, template: lockAnnotated("lock-wieght", "2")}, "sluice.dev/lock-wieght"},

@@ -21,6 +21,10 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [get, list, watch, create, update, delete]
+  # The user name and password of a database.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get]
   # Applied and refused edits of the config.
   - apiGroups: [""]
     resources: [events]

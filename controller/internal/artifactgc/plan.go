@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -72,9 +71,6 @@ func variablesOf(wf *v1alpha1.Workflow) template.Map {
 }
 
 func planFor(wf *v1alpha1.Workflow, gc *artifact.WorkflowGC) (p plan, err error) {
-	if wf.Status.OffloadNodeStatusVersion != "" {
-		return p, errors.New("its nodes are offloaded to a database, so its artifacts are not known")
-	}
 	task := taskOf(wf)
 	open := map[string]int{}
 	for _, id := range slices.Sorted(maps.Keys(wf.Status.Nodes)) {

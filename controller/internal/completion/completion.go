@@ -1,5 +1,5 @@
 // Package completion does all that is due once a workflow is finished or deleted: it frees its locks, disposes of
-// its pods, reports and artifacts, and hands it to the collector of expired workflows.
+// its pods, reports and artifacts, and hands it to the archiver and the collector of expired workflows.
 //
 // It is level-triggered. Each step reads what is left to do from the stored workflow and the caches, so no lost reply
 // or restart can skip one.
@@ -20,6 +20,7 @@ import (
 	"sluice.dev/sluice/controller/internal/gc"
 	"sluice.dev/sluice/controller/internal/holdings"
 	"sluice.dev/sluice/controller/internal/locks"
+	"sluice.dev/sluice/controller/internal/persistence"
 	"sluice.dev/sluice/controller/internal/pods"
 	"sluice.dev/sluice/controller/internal/sources"
 	"sluice.dev/sluice/controller/internal/store"
@@ -32,6 +33,7 @@ type Reconciler struct {
 	Locks     *locks.Keeper
 	Sources   *sources.Sources
 	Artifacts *artifactgc.Collector
+	Archiver  *persistence.Archiver
 	// Collector deletes workflows by TTL and retention.
 	Collector *gc.Collector
 	// Collection returns the config's part in what becomes of a stopped pod.
@@ -42,6 +44,7 @@ type Reconciler struct {
 
 // Observe takes a change among the finished workflows, and asks for a pass if there is something to do.
 func (r *Reconciler) Observe(change informers.Change[*store.Record]) {
+	r.Archiver.Observe(change)
 	r.Collector.Observe(change)
 	record := change.Object
 	if r.Pods.Has(record.Key()) || change.Initial && r.Sources.Results.Has(record.Key()) || !change.Deleted && artifactgc.Due(record) {

@@ -245,10 +245,13 @@ func (p *pass) report(condition v1alpha1.Condition) {
 
 func (p *pass) trimHistory(ctx context.Context, children []*store.Record) error {
 	// A run leaves the history only once the write that counts it has landed.
-	if p.options.Config().KeepsData() || !equality.Semantic.DeepEqual(p.cron.Status, p.stored) {
+	if !equality.Semantic.DeepEqual(p.cron.Status, p.stored) {
 		return nil
 	}
 	for _, run := range beyondHistory(p.cron, children) {
+		if gc.MustKeep(run, p.options.Config()) {
+			continue
+		}
 		deleted, err := gc.Delete(ctx, p.options.Client, run)
 		if err != nil {
 			return fmt.Errorf("deleting workflow %s: %w", run.Name, err)

@@ -141,6 +141,8 @@ func (a apiServer) Stop(_ context.Context, workflow *store.Record) error {
 	return nil
 }
 
+func (apiServer) LoadNodes(context.Context, *store.Document) error { return nil }
+
 func (a apiServer) TakeEarlierSpec(workflow *store.Record) *v1alpha1.WorkflowSpec {
 	r := a.find(workflow.Name)
 	earlier := r.beforeEdit

@@ -20,7 +20,7 @@ const (
 // policy decides which finished workflows are to go. It does no I/O and has no clock.
 // Without a TTL or a retention policy, a workflow costs it one map entry.
 type policy struct {
-	keepAll  bool
+	settings *config.Config
 	limits   map[v1alpha1.WorkflowPhase]int
 	finished map[cache.ObjectName]*store.Record
 
@@ -31,7 +31,7 @@ type policy struct {
 
 func newPolicy(settings *config.Config, finished map[cache.ObjectName]*store.Record) *policy {
 	p := &policy{
-		keepAll:  settings.KeepsData(),
+		settings: settings,
 		finished: make(map[cache.ObjectName]*store.Record, len(finished)),
 		kept:     map[v1alpha1.WorkflowPhase]*order{},
 		doomed:   map[*store.Record]string{},
@@ -51,6 +51,11 @@ func newPolicy(settings *config.Config, finished map[cache.ObjectName]*store.Rec
 		p.add(r)
 	}
 	return p
+}
+
+// MustKeep reports whether deleting a finished workflow would lose what the config promises to archive.
+func MustKeep(r *store.Record, settings *config.Config) bool {
+	return settings.KeepsLogs() || r.AwaitsArchive(settings)
 }
 
 // OldestFirst orders finished workflows by their end, and within one second by their start.
@@ -83,7 +88,7 @@ func (p *policy) add(r *store.Record) {
 	if r.DeletionTimestamp != nil || !r.Phase.Completed() {
 		return
 	}
-	if p.finished[r.Key()] = r; p.keepAll {
+	if p.finished[r.Key()] = r; MustKeep(r, p.settings) {
 		return
 	}
 	if !expiry(r).IsZero() {

@@ -3,6 +3,7 @@ package locks
 import (
 	"time"
 
+	"github.com/sirupsen/logrus"
 	"k8s.io/client-go/tools/cache"
 
 	"sluice.dev/sluice/controller/informers"
@@ -45,6 +46,9 @@ func (k *Keeper) apply(effects semaphore.Effects, running string) (woken bool) {
 	if effects.RatesChanged {
 		k.saver.request()
 	}
+	if effects.SharingChanged && k.options.OnSharingChanged != nil {
+		k.options.OnSharingChanged()
+	}
 	if next := k.ledger.NextExpiry(); !next.Equal(k.nextExpiry) {
 		k.nextExpiry = next
 		signal(k.rescheduled)
@@ -55,6 +59,8 @@ func (k *Keeper) apply(effects semaphore.Effects, running string) (woken bool) {
 	for _, resize := range effects.Resized {
 		if configMap, _, ok := resize.Lock.Source(); ok {
 			k.options.OnResized(resize, k.options.ConfigMaps.Followed(informers.Key(configMap)).ConfigMap)
+		} else {
+			k.options.Log.WithFields(logrus.Fields{"lock": resize.Lock, "from": resize.From, "to": resize.To}).Info("A limit changed")
 		}
 	}
 	for _, configMap := range effects.Unwatch {

@@ -38,6 +38,8 @@ type Options struct {
 	OnGranted func(lock.Request)
 	// OnUnreadable, if set, is told why a limit cannot be read: at once, and again now and then until it is mended.
 	OnUnreadable func(name lock.Name, configMap *corev1.ConfigMap, cause string)
+	// OnSharingChanged, if set, is called when [Keeper.Sharing] may have something new.
+	OnSharingChanged func()
 	// Store may be nil. Then nothing but what the workflows say outlasts the Keeper.
 	Store Store
 	// Log may be nil for the standard logger.
@@ -115,11 +117,18 @@ func (k *Keeper) Standings(uid types.UID) lock.Standings {
 	return k.ledger.Standings(string(uid))
 }
 
+// Sharing returns the state of the locks that are shared with other controllers.
+func (k *Keeper) Sharing() semaphore.Sharing {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.ledger.Sharing()
+}
+
 // Answer is the ledger's reply to a demand.
 type Answer struct {
 	// Changed means that the engine has not seen the standings as they now are.
 	Changed bool
-	// Undecided means that a limit has yet to be read, or a grant under a rate could not be saved yet.
+	// Undecided means that a limit has yet to be read, the database to be asked, or a grant under a rate to be saved.
 	// The workflow is woken when that is done.
 	Undecided     bool
 	Held, Waiting []lock.Request

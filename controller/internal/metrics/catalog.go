@@ -30,7 +30,7 @@ type catalog struct {
 	queueLongest, queueUnfinished, workersBusy, passDuration                         *family
 	requests, requestDuration, clientThrottle, podThrottle                           *family
 	configGeneration, configValid, configRejected, defaultsRefused, lockUnreadable   *family
-	watches, watchesConnected, watchesBroken, watchErrors                            *family
+	watches, watchesConnected, watchesBroken, watchErrors, databaseUp                *family
 	version, leader, errors, logs, eventsDropped, collected, memoSaves, memoEvicted  *family
 }
 
@@ -123,6 +123,7 @@ func (c *catalog) defineHealth() {
 	c.watchesConnected = c.define(gauge, s+"watches_connected", "watch", "Watches that are open.")
 	c.watchesBroken = c.define(gauge, s+"watches_broken", "watch", "Watches that lack a permission or a CRD.")
 	c.watchErrors = c.define(counter, s+"watch_errors_total", "watch", "List and watch requests that failed.")
+	c.databaseUp = c.define(gauge, s+"database_up", "section", "1 while the database of a section of the config can be used.")
 	c.version = c.define(counter, a+"version", "version go_version platform", "Always 1. The labels describe the build.")
 	c.leader = c.define(gauge, a+"is_leader", "", "1 on the controller that holds the lease.")
 	c.errors = c.define(counter, a+"error_count", "cause", "Errors of the controller, by cause.")

@@ -80,6 +80,12 @@ func (f *family) set(value float64, values ...string) {
 	f.at(values).value = value
 }
 
+func (f *family) remove(values ...string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	delete(f.series, strings.Join(values, separator))
+}
+
 func (f *family) observe(duration time.Duration, values ...string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -202,11 +202,21 @@ func (m *Metrics) LockGranted(lock semaphore.Name, waited time.Duration) {
 }
 
 func lockLabels(lock semaphore.Name) []string {
+	kind, storage := "semaphore", "configmap"
 	if lock.IsMutex() {
-		return []string{"mutex", "configmap", lock.Short(), lock.Namespace()}
+		kind = "mutex"
 	}
-	return []string{"semaphore", "configmap", lock.Short(), lock.Namespace()}
+	if lock.InDatabase() {
+		storage = "database"
+	}
+	return []string{kind, storage, lock.Short(), lock.Namespace()}
 }
+
+// DatabaseUp says whether the database of a section of the config can be used.
+func (m *Metrics) DatabaseUp(section string, up bool) { m.databaseUp.set(number(up), section) }
+
+// ForgetDatabase is for a section that is no longer in use.
+func (m *Metrics) ForgetDatabase(section string) { m.databaseUp.remove(section) }
 
 // CronTriggered counts a workflow that a CronWorkflow started.
 func (m *Metrics) CronTriggered(cron *v1alpha1.CronWorkflow) {

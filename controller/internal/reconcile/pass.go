@@ -87,6 +87,10 @@ func (r *Reconciler) advance(s *subject) error {
 		}
 	}
 	wf := s.load(r.options.Workflows)
+	if err := s.loadOffloaded(r.options.Workflows); err != nil {
+		r.options.Reporter.HeldUp(s.record, err)
+		return err
+	}
 	plan, lookupErr := r.decider.decide(s, wf)
 	if plan == nil {
 		return lookupErr

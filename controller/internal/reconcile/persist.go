@@ -8,6 +8,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/controller/internal/engine"
@@ -95,6 +96,8 @@ func (w writer) write(s *subject, plan *pass.Plan, maxBytes int) error {
 	version := store.Version{Workflow: plan.Workflow, SpecChanged: plan.SpecChanged, MaxBytes: maxBytes, CompressAbove: w.maxBytes}
 	if !plan.Workflow.Status.Phase.Completed() {
 		version.CompressAbove = min(version.CompressAbove, runningCompressAbove)
+	} else if archives := s.settings.Archives; archives != nil && archives(labels.Set(plan.Workflow.Labels)) {
+		version.Workflow = store.WithArchiving(plan.Workflow, store.ArchivePending)
 	}
 	ctx := s.ctx
 	if len(plan.Start) > 0 || s.document.Workflow.Status.Phase == v1alpha1.WorkflowRunning {
@@ -143,6 +146,9 @@ func shows(live *store.Record, before *store.Document, wanted *v1alpha1.Workflow
 	if !reflect.DeepEqual(status.Synchronization, wanted.Status.Synchronization) {
 		return false
 	}
+	if live.Offloaded != "" {
+		return before.Attempted(live)
+	}
 	for id, node := range wanted.Status.Nodes {
 		if stored := status.Nodes[id]; stored == nil || stored.Phase != node.Phase {
 			return false
@@ -156,6 +162,9 @@ func (w writer) abandon(s *subject, message string) error {
 	s.logTo(w.log).Error("Ending a workflow that cannot go on; its status says why")
 	s.document = nil
 	wf := s.load(w.workflows)
+	if err := s.loadOffloaded(w.workflows); err != nil {
+		return err
+	}
 	plan := &pass.Plan{Workflow: engine.Fail(wf, w.now(), message)}
 	err := w.write(s, plan, w.maxBytes+lastWriteSlack)
 	if neverFits(err) {

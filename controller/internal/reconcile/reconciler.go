@@ -8,6 +8,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/tools/cache"
 
 	"sluice.dev/sluice/api/v1alpha1"
@@ -23,6 +24,7 @@ import (
 type Workflows interface {
 	Get(cache.ObjectName) *store.Record
 	Read(context.Context, cache.ObjectName) (*store.Record, error)
+	LoadNodes(context.Context, *store.Document) error
 	Write(context.Context, *store.Document, store.Version) (*store.Record, error)
 	Stop(context.Context, *store.Record) error
 	TakeEarlierSpec(*store.Record) *v1alpha1.WorkflowSpec
@@ -72,6 +74,8 @@ type Settings struct {
 	Pod          podspec.Settings
 	Collection   pods.Collection
 	InitialDelay time.Duration
+	// Archives reports whether a workflow with these labels belongs in the archive. It may be nil.
+	Archives func(labels.Labels) bool
 	// DefaultsUnknown says why the defaults of the workflow's namespace are not known, if they are not.
 	DefaultsUnknown error
 }

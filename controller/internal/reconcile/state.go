@@ -74,6 +74,16 @@ func (s *subject) load(workflows Workflows) *v1alpha1.Workflow {
 	return s.document.Workflow
 }
 
+// loadOffloaded completes what load has returned, if its nodes are in the database.
+func (s *subject) loadOffloaded(workflows Workflows) error {
+	if s.document.Workflow.Status.OffloadNodeStatusVersion == "" {
+		return nil
+	}
+	err := workflows.LoadNodes(s.ctx, s.document)
+	nodes.Upgrade(s.document.Workflow.Status.Nodes)
+	return err
+}
+
 // podsOf returns the pods that the engine is to know of, by node ID.
 func (s *subject) podsOf(wf *v1alpha1.Workflow) map[string]podstate.Pod {
 	byNode := make(map[string]podstate.Pod, len(s.pods))

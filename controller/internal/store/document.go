@@ -31,18 +31,21 @@ type Document struct {
 	// record is the stored version. Its spec is written back as it is, so that fields we cannot read are not lost.
 	record *Record
 	nodes  *nodeEncoder
+	// attempted is the version under which the last write offloaded the nodes, if it did.
+	attempted string
 }
 
 // Decode reads the record of an unfinished workflow.
 func (r *Record) Decode() *Document { return r.DecodeAfter(nil) }
 
-// DecodeAfter is Decode, and takes compressed nodes from an earlier version, which may be nil, if they are the same.
+// DecodeAfter is Decode, and takes compressed or offloaded nodes from an earlier version, which may be nil, if they are the same.
 // So a client's patch of a large workflow costs little. Only one of the two documents may then be saved at a time.
 func (r *Record) DecodeAfter(earlier *Document) *Document {
-	d := r.decodeText()
+	d := r.DecodeText()
 	status := &d.Workflow.Status
 	if r.sharesNodes(earlier) {
-		status.Nodes, status.CompressedNodes, d.nodes = earlier.Workflow.Status.Nodes, "", earlier.nodes
+		status.Nodes, d.nodes = earlier.Workflow.Status.Nodes, earlier.nodes
+		status.CompressedNodes, status.OffloadNodeStatusVersion = "", ""
 		return d
 	}
 	for _, form := range nodeForms {
@@ -55,17 +58,20 @@ func (r *Record) DecodeAfter(earlier *Document) *Document {
 // DecodeLocks returns as much of the workflow as tells which locks it holds and waits for.
 func (r *Record) DecodeLocks() *v1alpha1.Workflow {
 	if r.compressedNodes != "" && !gjson.Get(r.status, "synchronization").IsObject() {
-		return r.decodeText().Workflow
+		return r.DecodeText().Workflow
 	}
 	return r.Decode().Workflow
 }
 
 func (r *Record) sharesNodes(earlier *Document) bool {
-	return earlier != nil && earlier.MalformedStatus == nil && r.compressedNodes != "" && r.compressedNodes == earlier.record.compressedNodes
+	if earlier == nil || earlier.MalformedStatus != nil || earlier.Workflow.Status.OffloadNodeStatusVersion != "" {
+		return false
+	}
+	return (r.compressedNodes != "" || r.Offloaded != "") && r.compressedNodes == earlier.record.compressedNodes && r.Offloaded == earlier.record.Offloaded
 }
 
-// decodeText leaves the nodes in the form in which they are stored.
-func (r *Record) decodeText() *Document {
+// DecodeText leaves the nodes in the form in which they are stored.
+func (r *Record) DecodeText() *Document {
 	wf := &v1alpha1.Workflow{TypeMeta: metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.KindWorkflow}}
 	d := &Document{Workflow: wf, record: r, nodes: &nodeEncoder{}}
 	d.MalformedSpec = validate.DecodeAt("spec", []byte(cmp.Or(r.spec, "{}")), &wf.Spec)
@@ -99,6 +105,8 @@ type Version struct {
 	SpecChanged bool
 	// CompressAbove is the object size beyond which nodes are compressed, and MaxBytes the size it may not pass.
 	CompressAbove, MaxBytes int
+
+	offload *offloading
 }
 
 // encode returns the whole object.

@@ -19,14 +19,14 @@ type nodeForm interface {
 }
 
 // nodeForms are in the order of preference.
-var nodeForms = []nodeForm{plainForm{}, compressedForm{}}
+var nodeForms = []nodeForm{plainForm{}, compressedForm{}, offloadedForm{}}
 
 type plainForm struct{}
 
 func (plainForm) load(*v1alpha1.WorkflowStatus) error { return nil }
 
 func (plainForm) save(out *bytes.Buffer, nodes *nodeEncoder, next Version) (bool, error) {
-	if out.Len()+len(`"nodes":}}`)+nodes.plainSize() > min(next.CompressAbove, keptTextBytes) {
+	if size := out.Len() + len(`"nodes":}}`) + nodes.plainSize(); size > min(next.CompressAbove, keptTextBytes) || next.offloads(size) {
 		return false, nil
 	}
 	out.WriteString(`"nodes":`)
@@ -47,9 +47,9 @@ func (compressedForm) load(status *v1alpha1.WorkflowStatus) (err error) {
 	return nil
 }
 
-func (compressedForm) save(out *bytes.Buffer, nodes *nodeEncoder, _ Version) (bool, error) {
+func (compressedForm) save(out *bytes.Buffer, nodes *nodeEncoder, next Version) (bool, error) {
 	packed, err := nodes.compressed()
-	if err != nil {
+	if err != nil || next.offloads(out.Len()+len(`"compressedNodes":""}}`)+base64.StdEncoding.EncodedLen(len(packed))) {
 		return false, err
 	}
 	out.WriteString(`"compressedNodes":"`)

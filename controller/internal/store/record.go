@@ -34,6 +34,8 @@ type Record struct {
 	ShuttingDown bool
 	// PodRunning is the condition of that name.
 	PodRunning bool
+	// Offloaded is the version of the nodes in the database, if they are there.
+	Offloaded string
 	// Cron names the CronWorkflow that made the workflow, if one did.
 	Cron string
 
@@ -48,6 +50,9 @@ type Record struct {
 	PodGC      *v1alpha1.PodGC
 	// ArtifactsCollected means that those which go with the completion have been deleted.
 	ArtifactsCollected bool
+	// Archiving is the label that says whether the workflow has been archived. Until then it keeps all its labels.
+	Archiving string
+	labels    labelText
 
 	metadata, spec, status string
 	// compressedNodes is a part of status.
@@ -147,6 +152,11 @@ func (r *Record) readMetadata(metadata gjson.Result) string {
 			}
 		case "labels":
 			r.Completed = value.Get(gjson.Escape(v1alpha1.LabelCompleted)).Str == "true"
+			if r.Completed {
+				if r.Archiving = intern(value.Get(gjson.Escape(v1alpha1.LabelArchivingStatus)).Str); r.Archiving != Archived {
+					r.labels = labelText(intern(value.Raw))
+				}
+			}
 			r.Cron = intern(value.Get(gjson.Escape(v1alpha1.LabelCronWorkflow)).Str)
 			r.Origin = originOf(func(label string) string { return value.Get(gjson.Escape(label)).Str }, nil)
 		case "annotations":
@@ -166,6 +176,8 @@ func (r *Record) readStatus(spec, status gjson.Result) {
 		switch key.Str {
 		case "phase":
 			r.Phase = v1alpha1.WorkflowPhase(intern(value.Str))
+		case "offloadNodeStatusVersion":
+			r.Offloaded = strings.Clone(value.Str)
 		case "finishedAt":
 			r.FinishedAt = value.Time()
 		case "conditions":

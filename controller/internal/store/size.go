@@ -10,12 +10,14 @@ import (
 const objectBytes = 256
 
 // Size is about how many bytes the workflow takes once it is decoded. It is known without decoding.
-func (r *Record) Size() int { return r.textSize() + compressednodes.Size(r.compressedNodes) }
+func (r *Record) Size() int {
+	return r.textSize() + compressednodes.Size(r.compressedNodes) + offloadedSize(r.Offloaded)
+}
 
 // DecodeSize is the part of Size that [Record.DecodeAfter] would have to read.
 func (r *Record) DecodeSize(earlier *Document) int {
 	switch {
-	case earlier != nil && earlier.Workflow.ResourceVersion == r.ResourceVersion:
+	case earlier != nil && earlier.Workflow.ResourceVersion == r.ResourceVersion && earlier.Workflow.Status.OffloadNodeStatusVersion == "":
 		return 0
 	case r.sharesNodes(earlier):
 		return r.textSize()

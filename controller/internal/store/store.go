@@ -21,12 +21,14 @@ type Options struct {
 	// Selector picks the workflows of this controller instance.
 	Selector string
 	Monitor  *informers.Monitor
+	// Offload may be nil for none.
+	Offload Offload
 
 	// OnUnfinished is called when an unfinished workflow appears, changes or goes, but not for our own writes.
 	OnUnfinished func(informers.Change[*Record])
 	// OnFinished is called when a finished workflow appears, changes or goes.
 	OnFinished func(informers.Change[*Record])
-	// OnCronChild is called whenever a workflow of a CronWorkflow appears, goes or finishes.
+	// OnCronChild is called whenever a workflow of a CronWorkflow appears, goes, finishes or is archived.
 	OnCronChild func(cron cache.ObjectName)
 	// OnSynced is called when a namespace's unfinished workflows have been listed.
 	OnSynced func(namespace string)
@@ -74,7 +76,7 @@ func (s *Store) informerOptions(name, completed string, onChange func(informers.
 		Monitor:       s.options.Monitor,
 		OnChange: func(change informers.Change[*Record]) {
 			onChange(change)
-			if child := change.Object; child.Cron != "" && (change.Old == nil || change.Deleted) {
+			if child := change.Object; child.Cron != "" && (change.Old == nil || change.Deleted || change.Old.Archiving != child.Archiving) {
 				s.options.OnCronChild(cache.NewObjectName(child.Namespace, child.Cron))
 			}
 		},

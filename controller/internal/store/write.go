@@ -12,8 +12,8 @@ import (
 	"sluice.dev/sluice/api/v1alpha1"
 )
 
-// metadataOnly spares the API server from sending back what we just sent.
-const metadataOnly = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
+// MetadataOnly spares the API server from sending back what we just sent.
+const MetadataOnly = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
 
 // Write replaces the workflow, provided that the document's version is still the stored one. On success the
 // document moves on to the new version. After an error the write may have landed all the same: Read tells.
@@ -21,7 +21,7 @@ func (s *Store) Write(ctx context.Context, d *Document, next Version) (*Record, 
 	key := cache.MetaObjectToName(d.Workflow)
 	put := func(object []byte) (string, int64, error) {
 		result := s.options.Client.Put().Namespace(key.Namespace).Resource(v1alpha1.ResourceWorkflows).Name(key.Name).
-			SetHeader("Content-Type", "application/json").SetHeader("Accept", metadataOnly).
+			SetHeader("Content-Type", "application/json").SetHeader("Accept", MetadataOnly).
 			// Strict field checks cost the server a second pass, and the text is ours.
 			Param("fieldValidation", "Ignore").
 			Body(object).Do(ctx)
@@ -35,7 +35,7 @@ func (s *Store) Write(ctx context.Context, d *Document, next Version) (*Record, 
 		}
 		return version, gjson.GetBytes(reply, "metadata.generation").Int(), nil
 	}
-	return s.exchange(key, func() (*Record, error) { return d.Save(next, put) })
+	return s.exchange(key, func() (*Record, error) { return d.Save(s.withOffload(ctx, d, next), put) })
 }
 
 // Stop does what `argo stop` does to a workflow, unless it is gone.
@@ -64,7 +64,11 @@ func (s *Store) ReadWhole(ctx context.Context, key cache.ObjectName) (*Record, *
 	}
 	object := gjson.ParseBytes(text)
 	record := readRecord(object)
-	whole := Record{ObjectMeta: record.ObjectMeta, spec: object.Get("spec").Raw, status: object.Get("status").Raw}
+	whole := Record{ObjectMeta: record.ObjectMeta, Offloaded: record.Offloaded, spec: object.Get("spec").Raw, status: object.Get("status").Raw}
 	whole.metadata = new(Record).readMetadata(object.Get("metadata"))
-	return record, whole.Decode(), nil
+	document := whole.Decode()
+	if err := s.LoadNodes(ctx, document); err != nil {
+		return nil, nil, err
+	}
+	return record, document, nil
 }

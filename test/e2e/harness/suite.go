@@ -19,6 +19,7 @@ import (
 	"sluice.dev/sluice/internal/artifact"
 	"sluice.dev/sluice/internal/artifact/testbed"
 	"sluice.dev/sluice/internal/artifact/transfer"
+	"sluice.dev/sluice/internal/database/dbtest"
 	"sluice.dev/sluice/internal/localcluster"
 	"sluice.dev/sluice/internal/localcluster/housekeeping"
 	"sluice.dev/sluice/internal/localcluster/localnode"
@@ -60,6 +61,7 @@ func Main(m *testing.M) int {
 	// Tests mostly wait, so more run at once than there are cores, unless the command line says otherwise.
 	_ = flag.Set("test.parallel", "6")
 	code := m.Run()
+	dbtest.StopShared()
 	for _, undo := range slices.Backward(teardown) {
 		if err := undo(); err != nil {
 			fmt.Fprintln(os.Stderr, "FAIL:", err)

@@ -73,7 +73,6 @@ func TestOneFile(t *testing.T) {
 		{"apiVersion: argoproj.io/v1\nkind: Workflow", "apiVersion: must be argoproj.io/v1alpha1"},
 		{strings.Replace(workflow, "w}", `"a\nb"}`, 1) + runnable, `error: Workflow a\nb: metadata.name: must consist of`},
 		{workflow + "spec: {entrypoint: a, arguments: {parameters: [{name: p}]}, templates: [{name: a, suspend: {}}]}", "1 accepted, 0 refused, 1 warning"},
-		{workflow + runnable + "status: {offloadNodeStatusVersion: v}", "status.offloadNodeStatusVersion"},
 		{workflow + runnable + "---\n" + settings + "data: {workflowRestrictions: 'templateReferencing: Strict'}", "workflowTemplateRef is required"},
 		{settings + "data:\n  config: |\n    instanceID: a\n    paralelism: 3\n", `f.yaml:7: error: ConfigMap workflow-controller-configmap: data.config.paralelism`},
 		{settings + "data: {artifactRepository: 's3: {}'}", "warning: ConfigMap workflow-controller-configmap: data.artifactRepository"},

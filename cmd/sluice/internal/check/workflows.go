@@ -40,12 +40,6 @@ func (o *object) decode() {
 	if m.Status != nil && json.Unmarshal(m.Status, &o.workflow.Status) != nil {
 		o.refuse(validate.DecodeAt("status", m.Status, &o.workflow.Status))
 	}
-	if o.workflow.Status.OffloadNodeStatusVersion != "" {
-		o.report(Error, validate.Problem{
-			Field: "status.offloadNodeStatusVersion", Cause: "nodes kept in a database are not supported",
-			Suggestion: "let it finish under Argo", Unsupported: true,
-		})
-	}
 }
 
 // checkNames does what the API server would, for an object that has not been there yet.

@@ -51,7 +51,7 @@ func Settle(library templates.Library, cache *Cache, damage error) (changed bool
 		return false, fmt.Errorf("the stored status is damaged: %w", damage)
 	}
 	if s.Next.Status.OffloadNodeStatusVersion != "" {
-		return false, errors.New("status.offloadNodeStatusVersion: nodes that are offloaded to a database are not supported")
+		return false, errors.New("status.offloadNodeStatusVersion: the offloaded nodes were not loaded")
 	}
 	// A status that came with the object's creation must not get around the restrictions.
 	untrusted := s.Settings.TemplateReferencing != "" && s.Next.Generation == 1

@@ -1,0 +1,45 @@
+package lockspec
+
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/lock"
+)
+
+func (r *claimReader) databaseSemaphore(field string, ref v1alpha1.SemaphoreRef) {
+	var source struct {
+		Key string `json:"key"`
+	}
+	decoder := json.NewDecoder(bytes.NewReader(ref.Database))
+	decoder.DisallowUnknownFields()
+	if decoder.Decode(&source) != nil {
+		r.refuse(field+".database", "must have one field, key, which is a string")
+		return
+	}
+	r.checkName(field+".database.key", source.Key, databaseKeyFaults)
+	r.add(field, lock.Claim{Lock: lock.DatabaseSemaphoreName(r.namespaceOf(field, ref.Namespace), source.Key), Weight: 1})
+}
+
+// databaseKeyFaults allows only what every database stores and compares alike. MySQL ignores accents and trailing spaces.
+func databaseKeyFaults(key string) []string {
+	switch {
+	case len(key) > lock.MaxDatabaseKey:
+		return []string{validation.MaxLenError(lock.MaxDatabaseKey)}
+	case strings.HasSuffix(key, " ") || strings.ContainsFunc(key, func(r rune) bool { return r < ' ' || r > '~' }):
+		return []string{"a lock in the database needs a name of printable ASCII that does not end in a space"}
+	}
+	return nil
+}
+
+func checkDatabasePolicy(policy WhenBusy, claims []lock.Claim) error {
+	if policy != Replace && policy != ReplaceWaiting || !slices.ContainsFunc(claims, func(c lock.Claim) bool { return c.Lock.InDatabase() }) {
+		return nil
+	}
+	return Problem{Field: AnnotationPolicy, Message: policy.String() + " does not work with a database lock, since another controller's workflows cannot be ended"}
+}
