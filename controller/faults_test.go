@@ -145,7 +145,7 @@ spec:
       tasks:
       - {name: long, template: hold}
       - {name: short, template: quick}
-      - {name: wide, template: quick, depends: short, withSequence: {count: "2000"}}
+      - {name: wide, template: hold, depends: short, withSequence: {count: "2000"}}
   - {name: quick, container: {image: image, command: ["true"]}}
   - {name: hold, metadata: {annotations: {` + held + `}}, container: {image: image, command: ["true"]}}`)
 	assert.Contains(t, f.waitPhase("huge", v1alpha1.WorkflowError).Status.Message, "too large to store")

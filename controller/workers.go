@@ -49,10 +49,11 @@ func residentBytes() int {
 type workers struct {
 	environment
 
-	queue      *queue.Queue
-	heavy      *queue.Heavy
-	namespaces *namespaces
-	reconciler *reconcile.Reconciler
+	queue *queue.Queue
+	// heavy has the turns for heavy passes, and large those for any other pass over a large workflow.
+	heavy, large *queue.Heavy
+	namespaces   *namespaces
+	reconciler   *reconcile.Reconciler
 	// retryLogs keeps an outage, in which every pass fails again and again, from flooding the log.
 	retryLogs *rate.Limiter
 	// resyncChanged is signalled when the config may have another resync period.
@@ -61,8 +62,11 @@ type workers struct {
 
 func newWorkers(env environment, workQueue *queue.Queue, open *namespaces, reconciler *reconcile.Reconciler) *workers {
 	turns := max(min(runtime.GOMAXPROCS(0)/2, env.options.WorkflowWorkers/2, residentBytes()/residentBytesPerTurn), 1)
+	// Much of a pass is spent waiting for the API server.
+	largeTurns := max(min(2*runtime.GOMAXPROCS(0), env.options.WorkflowWorkers/4), 1)
 	return &workers{
-		environment: env, queue: workQueue, heavy: queue.NewHeavy(turns, workQueue.Add), namespaces: open, reconciler: reconciler,
+		environment: env, queue: workQueue, namespaces: open, reconciler: reconciler,
+		heavy: queue.NewHeavy(turns, workQueue.Add), large: queue.NewHeavy(largeTurns, workQueue.Add),
 		retryLogs: rate.NewLimiter(1, 20), resyncChanged: make(chan struct{}, 1),
 	}
 }
@@ -83,8 +87,14 @@ func (w *workers) work(ctx context.Context) {
 
 // workOn is the one way out of a pass: it turns the outcome into the next requeue.
 func (w *workers) workOn(ctx context.Context, key cache.ObjectName) {
-	defer func(start time.Time) { w.metrics.PassTook(time.Since(start)) }(time.Now())
 	hasTurn := w.heavy.HasTurn(key)
+	if !hasTurn && w.reconciler.IsLarge(key) && !w.large.Take(key) {
+		return
+	}
+	if w.large.HasTurn(key) {
+		defer w.large.Done(key, true, false)
+	}
+	defer func(start time.Time) { w.metrics.PassTook(time.Since(start)) }(time.Now())
 	result, err := w.pass(ctx, key, hasTurn)
 	switch {
 	case result.Yielded && result.Ending && !hasTurn:

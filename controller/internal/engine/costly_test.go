@@ -226,3 +226,23 @@ func FuzzStoredStatus(f *testing.F) {
 		r.terminate()
 	})
 }
+
+// BenchmarkTerminateUnread is the one pass that ends a workflow of 20,000 running steps, from its stored text.
+func BenchmarkTerminateUnread(b *testing.B) {
+	w := newWorld(b, false)
+	w.unchecked = true
+	r := w.submit("w", `spec:
+  entrypoint: main
+  templates:
+  - {name: main, steps: [[{name: s, template: stay, withSequence: {count: 20000}}]]}
+  - {name: stay, suspend: {}}`)
+	r.reconcile()
+	r.patch("spec: {shutdown: Terminate}")
+	patched := r.storedWorkflow
+	w.workLimit = 16 << 20
+	for b.Loop() {
+		r.storedWorkflow = patched
+		r.reconcile()
+		require.Equal(b, v1alpha1.WorkflowFailed, r.wf.Status.Phase)
+	}
+}

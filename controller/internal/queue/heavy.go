@@ -7,8 +7,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
-// Heavy shares a few turns among the workflows whose passes yield, so that they never take all the workers, nor all
-// the CPU. Their events still reach them at once, through the queue.
+// Heavy shares a few turns among the workflows whose passes are long, so that they never take all the workers, nor all
+// the CPU.
 type Heavy struct {
 	turns int
 	add   func(cache.ObjectName)
@@ -23,11 +23,28 @@ type Heavy struct {
 // NewHeavy returns a scheduler that lets so many go on at a time, by passing them to add.
 func NewHeavy(turns int, add func(cache.ObjectName)) *Heavy { return &Heavy{turns: turns, add: add} }
 
-// HasTurn reports whether a workflow's next pass may be a long one.
+// HasTurn reports whether a workflow has been given a turn.
 func (h *Heavy) HasTurn(key cache.ObjectName) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return slices.Contains(h.running, key)
+}
+
+// Take gives a workflow a turn if one is free. Otherwise it is passed to add when its turn has come.
+func (h *Heavy) Take(key cache.ObjectName) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	switch {
+	case slices.Contains(h.running, key):
+	case len(h.running) < h.turns:
+		h.running = append(h.running, key)
+	case slices.Contains(h.waiting, key):
+		return false
+	default:
+		h.waiting = append(h.waiting, key)
+		return false
+	}
+	return true
 }
 
 // Done ends a pass. HadTurn is what HasTurn said before it, and yielded whether it needs another.

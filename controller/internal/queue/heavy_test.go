@@ -30,3 +30,17 @@ func TestHeavyWorkflowsTakeTurnsAndAnEndingOneDoesNotWait(t *testing.T) {
 	}
 	assert.Equal(t, "adcba", started)
 }
+
+func TestAFreeTurnIsTakenAtOnceAndAnyOtherIsWaitedFor(t *testing.T) {
+	var started []cache.ObjectName
+	heavy := NewHeavy(1, func(key cache.ObjectName) { started = append(started, key) })
+	a, b := cache.NewObjectName("team", "a"), cache.NewObjectName("team", "b")
+	assert.True(t, heavy.Take(a))
+	assert.False(t, heavy.Take(b))
+	assert.False(t, heavy.Take(b))
+	heavy.Done(a, true, false)
+	assert.False(t, heavy.Take(a), "it has had its turn")
+	assert.True(t, heavy.Take(b))
+	heavy.Done(b, true, false)
+	assert.Equal(t, []cache.ObjectName{b, a}, started)
+}

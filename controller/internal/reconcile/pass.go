@@ -51,6 +51,12 @@ func (r *Reconciler) Reconcile(ctx context.Context, key cache.ObjectName, budget
 	return s.result, err
 }
 
+// IsLarge reports whether even a light pass over a workflow is long, and more such passes may follow without end.
+func (r *Reconciler) IsLarge(key cache.ObjectName) bool {
+	record := r.options.Workflows.Get(key)
+	return record.Active() && !record.Terminating && record.Size() > largeBytes/2
+}
+
 func (r *Reconciler) pass(s *subject) (err error) {
 	if err := r.writer.confirm(s); err != nil {
 		return err
@@ -113,6 +119,7 @@ func (r *Reconciler) guarded(s *subject, pass func() error) error {
 		return err
 	}
 	_, err = r.catch(s, func() error {
+		s.document = nil // The panic may have left it half changed.
 		if err := r.writer.abandon(s, err.Error()); err != nil {
 			return err
 		}

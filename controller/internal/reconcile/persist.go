@@ -25,7 +25,7 @@ const (
 	// runningCompressAbove is the size from which a running workflow's nodes are compressed. The API server
 	// parses plain nodes on every write, which costs it far more than one string does.
 	runningCompressAbove = 256 << 10
-	// lastWriteSlack lets a workflow that has outgrown its limit say so. It stays under etcd's own limit.
+	// lastWriteSlack lets a workflow that has reached its limit store its end. It stays under etcd's own limit.
 	lastWriteSlack = 256 << 10
 )
 
@@ -67,12 +67,14 @@ func (w writer) persist(s *subject, wf *v1alpha1.Workflow, plan *pass.Plan) erro
 		w.locks.Settle(wf.UID, true)
 		return nil
 	}
+	maxBytes := w.maxBytes
 	if plan.Workflow.Status.Phase.Completed() {
+		maxBytes += lastWriteSlack
 		if err := w.removePrerequisites(s, plan); err != nil {
 			return err
 		}
 	}
-	err := w.write(s, plan, w.maxBytes)
+	err := w.write(s, plan, maxBytes)
 	switch refusal, refused := fault.RefusalOf(err, nil); {
 	case err == nil:
 		w.locks.Settle(wf.UID, true)
@@ -160,7 +162,6 @@ func shows(live *store.Record, before *store.Document, wanted *v1alpha1.Workflow
 // abandon ends a workflow that cannot go on. Its pods are then deleted, and its slots follow them.
 func (w writer) abandon(s *subject, message string) error {
 	s.logTo(w.log).Error("Ending a workflow that cannot go on; its status says why")
-	s.document = nil
 	wf := s.load(w.workflows)
 	if err := s.loadOffloaded(w.workflows); err != nil {
 		return err

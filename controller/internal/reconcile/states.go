@@ -12,7 +12,7 @@ import (
 )
 
 // largeBytes is the size, by [store.Record.Size], from which decoding a workflow is too much for a light pass.
-const largeBytes = 2 << 20
+const largeBytes = 1 << 20
 
 var errNoRoom = errors.New("too many large workflows are in memory with a write whose outcome is unknown")
 

@@ -32,7 +32,7 @@ func TestLargeWorkflowsShareOneCapacity(t *testing.T) {
 		}
 		return names
 	}
-	s.keep(named("small"), stateOf(1))
+	s.keep(named("small"), stateOf(0))
 	s.keep(named("ordinary"), stateOf(3))
 	s.keep(named("huge"), stateOf(6))
 	s.keep(named("new"), stateOf(4))

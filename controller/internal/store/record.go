@@ -30,8 +30,8 @@ type Record struct {
 	Priority int32
 	// Completed is the label after which a workflow is no longer run.
 	Completed bool
-	// ShuttingDown means that the workflow was told to stop or terminate.
-	ShuttingDown bool
+	// ShuttingDown means that the workflow was told to stop or terminate, and Terminating the latter.
+	ShuttingDown, Terminating bool
 	// PodRunning is the condition of that name.
 	PodRunning bool
 	// Offloaded is the version of the nodes in the database, if they are there.
@@ -57,6 +57,7 @@ type Record struct {
 	metadata, spec, status string
 	// compressedNodes is a part of status.
 	compressedNodes string
+	textSize        int
 	// trackedFields means that the API server keeps managedFields that no applier depends on.
 	trackedFields bool
 }
@@ -117,6 +118,7 @@ func readRecord(object gjson.Result) *Record {
 	r.readStatus(spec, status)
 	if !r.Completed {
 		r.metadata, r.spec, r.status = strings.Clone(kept), strings.Clone(spec.Raw), strings.Clone(status.Raw)
+		r.textSize = decodedSize(r.spec) + decodedSize(r.status)
 		if strings.Contains(r.status, `"compressedNodes"`) {
 			r.compressedNodes = gjson.Get(r.status, "compressedNodes").Str
 		}
@@ -198,7 +200,8 @@ func (r *Record) readStatus(spec, status gjson.Result) {
 	}
 	r.Priority = int32(execSpec.Get("priority").Int())
 	shutdown := v1alpha1.ShutdownStrategy(spec.Get("shutdown").Str)
-	r.ShuttingDown = shutdown == v1alpha1.ShutdownStop || shutdown == v1alpha1.ShutdownTerminate
+	r.Terminating = shutdown == v1alpha1.ShutdownTerminate
+	r.ShuttingDown = r.Terminating || shutdown == v1alpha1.ShutdownStop
 }
 
 // OriginOf returns the Origin of a workflow's record.

@@ -42,7 +42,7 @@ func (d *dag) open(w *walk, c *call) error {
 		address := w.Nodes.AddressOf(c.Name + "." + tasks[i].Name)
 		d.members[i] = member{call: c.child(address, &tasks[i].WorkflowStep), itemParent: address.ID}
 	}
-	w.Work.Spend(pass.NodeWork / 2 * len(tasks))
+	w.Work.Spend(pass.NodeWork / 8 * len(tasks))
 	return nil
 }
 

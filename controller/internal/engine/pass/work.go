@@ -1,8 +1,8 @@
 package pass
 
 const (
-	// NodeWork is the cost of making a node, beside its values.
-	NodeWork = 1000
+	// NodeWork is the cost of making and storing a node, beside its values.
+	NodeWork = 4000
 	// VisitWork is the cost of looking at a node, or of adding an edge.
 	VisitWork = 50
 )
