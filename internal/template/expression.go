@@ -74,6 +74,8 @@ type evaluation struct {
 	// strict makes a missing variable an error at once. Otherwise unresolved explains a later failure.
 	strict     bool
 	unresolved *UnresolvedError
+	// stays means that the tag has read an [AsWritten].
+	stays bool
 }
 
 func newEvaluation(scope Scope) evaluation {
@@ -105,9 +107,11 @@ func (e *evaluation) run(source string, strict bool) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	e.strict, e.unresolved = strict, nil
+	e.strict, e.unresolved, e.stays = strict, nil, false
 	value, err := vm.Run(compiled.program, e)
 	switch {
+	case e.stays:
+		return nil, errForeignTag
 	case err == nil && value != nil:
 		return value, nil
 	case e.unresolved != nil && !errors.Is(err, ErrTooCostly):
@@ -155,6 +159,14 @@ func (e *evaluation) variable(optional bool, path ...any) (any, error) {
 	}
 	if err != nil {
 		return nil, err
+	}
+	if text, lacking := value.(AsWritten); lacking {
+		if optional {
+			return nil, nil
+		} else if e.stays = e.strict; e.stays {
+			return nil, errForeignTag
+		}
+		value = string(text)
 	}
 	for _, member := range path[len(names):] {
 		if value != nil {

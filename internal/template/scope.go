@@ -25,6 +25,10 @@ type Scope interface {
 	Lookup(name string) (value any, found bool)
 }
 
+// AsWritten is the value of a variable that has none yet, or never will. A tag that needs it stays as it is written,
+// and an expression without braces sees this text.
+type AsWritten string
+
 // Lister is a Scope whose groups of variables can be used whole, as in `keys(workflow.labels)`.
 type Lister interface {
 	Scope
@@ -119,13 +123,13 @@ func IsVariable(name string) bool {
 // UnresolvedError is a variable without a value.
 type UnresolvedError struct {
 	Name string
-	// Absent means that the variable is the output of a step that did not run. Otherwise it is unknown.
+	// Absent means that the variable is an output that its step ended without. Otherwise it is unknown.
 	Absent bool
 }
 
 func (e *UnresolvedError) Error() string {
 	if e.Absent {
-		return fmt.Sprintf("{{%s}} has no value, since its step did not run: give the output a default, or use ??", e.Name)
+		return fmt.Sprintf("{{%s}} has no value, since its step did not produce it (an absent optional): give the output a default, or use ??", e.Name)
 	}
 	return fmt.Sprintf("failed to resolve {{%s}}", e.Name)
 }

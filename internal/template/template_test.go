@@ -110,8 +110,8 @@ func TestStringErrors(t *testing.T) {
 	for text, want := range map[string]string{
 		"{{inputs.parameters.none}}":              "failed to resolve {{inputs.parameters.none}}",
 		"{{=sprig.trim(inputs.parameters.none)}}": "failed to resolve {{inputs.parameters.none}}",
-		"{{steps.skipped.outputs.result}}":        "did not run",
-		"{{=steps.skipped.outputs.result}}":       "did not run",
+		"{{steps.skipped.outputs.result}}":        "did not produce it",
+		"{{=steps.skipped.outputs.result}}":       "did not produce it",
 		"{{=1 +}}":                                "unexpected token",
 		"{{=nil}}":                                "gives nil",
 		"{{=asInt(item)}}":                        "int(x)",

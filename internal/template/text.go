@@ -150,7 +150,8 @@ func (e *evaluation) tagValue(tag Tag) (string, error) {
 		}
 	}
 	value, found := e.scope.Lookup(name)
-	switch {
+	switch _, stays := value.(AsWritten); {
+	case stays:
 	case value != nil && found:
 		return Format(value)
 	case found || IsVariable(name):

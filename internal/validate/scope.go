@@ -143,7 +143,8 @@ func (s *scope) has(name string) bool {
 	case "outputs":
 		return true // A template's metrics read its own outputs, whatever they turn out to be.
 	case "pod":
-		return rest == "name" && step.HasPod(s.template.Template)
+		// A step's argument is resolved in the pod that uses it.
+		return rest == "name" && (step.HasPod(s.template.Template) || s.member != nil)
 	case "item":
 		return rest == "" || s.member != nil && s.member.hasItemKey(rest)
 	case "steps", "tasks":

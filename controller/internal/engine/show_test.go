@@ -56,6 +56,9 @@ func (r *run) showNode(out *strings.Builder, node *v1alpha1.NodeStatus, details 
 		pod = strings.TrimSpace("daemoned " + pod)
 	}
 	line(out, "  ", node.Name, string(node.Type), string(node.Phase), pod, quoted(node.Message))
+	if _, asked := details["notes"]; asked && node.Note != "" {
+		line(out, "      ", "note", quoted(node.Note))
+	}
 	if _, asked := details["edges"]; asked && len(node.Children)+len(node.OutboundNodes) > 0 {
 		line(out, "      ", r.names("children", node.Children), r.names("outbound", node.OutboundNodes))
 	}

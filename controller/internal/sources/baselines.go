@@ -97,10 +97,11 @@ func (b *Baselines) of(ctx context.Context, record *store.Record) pass.Baseline 
 }
 
 func durationsOf(wf *v1alpha1.Workflow) pass.Baseline {
-	seconds := func(start, end metav1.Time) int { return int(max(end.Unix()-start.Unix(), 0)) }
+	// Zero would mean that there is no estimate.
+	seconds := func(start, end metav1.Time) int { return int(max(end.Unix()-start.Unix(), 1)) }
 	durations, size := pass.Baseline{Workflow: seconds(wf.Status.StartedAt, wf.Status.FinishedAt), Nodes: map[string]int{}}, 0
 	for _, node := range wf.Status.Nodes {
-		if node == nil || node.StartedAt.IsZero() || seconds(node.StartedAt, node.FinishedAt) == 0 {
+		if node == nil || node.StartedAt.IsZero() || node.Type == v1alpha1.NodeTypeSkipped {
 			continue
 		}
 		if size += len(node.Name); size > maxBaselineBytes {

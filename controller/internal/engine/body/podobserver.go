@@ -200,7 +200,10 @@ func outputsOf(pod podstate.Pod, report *v1alpha1.WorkflowTaskResult) *v1alpha1.
 		outputs.Artifacts = podspec.SavedByUploader(pod.Termination(podspec.UploaderName))
 	}
 	if end := pod.Termination(v1alpha1.MainContainerName); end != nil {
-		outputs.ExitCode = new(strconv.Itoa(int(end.ExitCode)))
+		// Where only the executor failed, its report has the command's own code.
+		if _, executors := podspec.ExecutorError(end); !executors || outputs.ExitCode == nil {
+			outputs.ExitCode = new(strconv.Itoa(int(end.ExitCode)))
+		}
 	}
 	if outputs.ExitCode == nil && outputs.Result == nil && len(outputs.Parameters)+len(outputs.Artifacts) == 0 {
 		return nil

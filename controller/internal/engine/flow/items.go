@@ -30,7 +30,7 @@ func loopSource(step *v1alpha1.WorkflowStep, s scope.Scope) (string, error) {
 		list, err := scope.Apply(s, step.WithItems)
 		return scope.JSON(list), err
 	case step.WithParam != "":
-		return s.String(step.WithParam)
+		return s.List(step.WithParam)
 	}
 	sequence, err := scope.Apply(s, step.WithSequence)
 	return scope.JSON(sequence), err

@@ -162,7 +162,7 @@ func (m *member) runItems(w *walk, parents edges, hooks hookKinds) outcome {
 	}
 	for ; l.next < l.count && (l.next < l.begun || w.mayBegin(m.Boundary, m.OnExit, false) && !w.Work.Exhausted()); l.next++ {
 		item := &call{Call: m.Call}
-		item.Item, item.Note = &scope.Item{Index: l.next, Value: l.value(l.next)}, ""
+		item.Item = &scope.Item{Index: l.next, Value: l.value(l.next)}
 		item.Address = w.Nodes.AddressOf(m.Name + item.Item.Suffix())
 		advance(item)
 	}

@@ -86,29 +86,32 @@ func (s Scope) resolving(name string) bool {
 	return begun && value == nil
 }
 
-// written resolves a variable whose value is text from the spec. Its tags are replaced if they name something that is
-// known here. Others stay, since a submitted value is often a template for another program.
+// written resolves a variable whose value is text from the spec.
 func (s Scope) written(name, text string) string {
 	if !template.HasTags(text) {
 		return text
 	}
-	return s.indirectly(name, func() (string, error) {
-		var out strings.Builder
-		copied := 0
-		for _, tag := range template.Tags(text) {
-			start, end := tag.Span()
-			value, err := s.Strict().String(text[start:end])
-			if missing, isMissing := errors.AsType[*template.UnresolvedError](err); isMissing && !missing.Absent {
-				continue
-			}
-			if err != nil {
-				return "", fmt.Errorf("%s: %w", name, err)
-			}
-			out.WriteString(text[copied:start] + value)
-			if copied = end; out.Len() > max(limits.ParameterBytes, len(text)) {
-				return "", fmt.Errorf("%s has at least %d bytes, which is over the limit of %d", name, out.Len(), limits.ParameterBytes)
-			}
+	return s.indirectly(name, func() (string, error) { return s.knownTags(name, text) })
+}
+
+// knownTags replaces the tags that name something that is known here. Others stay, since a submitted value is often
+// a template for another program.
+func (s Scope) knownTags(field, text string) (string, error) {
+	var out strings.Builder
+	copied := 0
+	for _, tag := range template.Tags(text) {
+		start, end := tag.Span()
+		value, err := s.Strict().String(text[start:end])
+		if missing, isMissing := errors.AsType[*template.UnresolvedError](err); isMissing && !missing.Absent {
+			continue
 		}
-		return out.String() + text[copied:], nil
-	})
+		if err != nil {
+			return "", fmt.Errorf("%s: %w", field, err)
+		}
+		out.WriteString(text[copied:start] + value)
+		if copied = end; out.Len() > max(limits.ParameterBytes, len(text)) {
+			return "", fmt.Errorf("%s has at least %d bytes, which is over the limit of %d", field, out.Len(), limits.ParameterBytes)
+		}
+	}
+	return out.String() + text[copied:], nil
 }

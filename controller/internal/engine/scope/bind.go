@@ -130,14 +130,22 @@ func argumentFor(s Scope, input *v1alpha1.Parameter) (value *v1alpha1.AnyString,
 	return value, nil
 }
 
-// isAbsent reports whether an argument is only the output of a step that did not produce it.
+// isAbsent reports whether an argument is only the output of a step that did not produce it, and has no stand-in
+// that Argo would pass.
 func isAbsent(caller Scope, argument *v1alpha1.Parameter) bool {
 	name, whole := WholeTag(argument.Value.String())
-	if !whole || !strings.HasPrefix(name, "steps.") && !strings.HasPrefix(name, "tasks.") {
+	if !whole {
 		return false
 	}
-	value, found := variables{caller}.Lookup(name)
-	return found && value == nil
+	node, field := lacks(caller, name)
+	_, path, _ := strings.Cut(name, ".")
+	if node == nil || isOutputOfOwnPod(caller, path) || (members{caller}).isAggregate(path) {
+		return false
+	}
+	if !isSkippedOutput(node, field) {
+		caller.noteMissing(name, "as the input's default")
+	}
+	return true
 }
 
 // fallbackFor returns the value of an input that the caller does not pass.

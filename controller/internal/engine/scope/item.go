@@ -32,6 +32,9 @@ func (i *Item) variable(key string) (any, bool) {
 		if head, rest, nested := strings.Cut(key, "."); !found && nested {
 			return (&Item{Value: fields[head]}).variable(rest)
 		}
+		if bytes.HasPrefix(value, []byte("{")) || bytes.HasPrefix(value, []byte("[")) {
+			return label(value), found
+		}
 		return textOf(value), found
 	case fields != nil:
 		return JSON(fields), true
@@ -59,7 +62,8 @@ func (i *Item) Suffix() string {
 		}
 		slices.Sort(pairs)
 		text = strings.Join(pairs, ",")
-	} else if elements := []json.RawMessage(nil); i.Value[0] == '[' && json.Unmarshal(i.Value, &elements) == nil {
+	} else if elements := []json.RawMessage(nil); json.Unmarshal(i.Value, &elements) == nil {
+		// Null counts as an empty list, as in Argo.
 		labels := make([]string, len(elements))
 		for j := range elements {
 			labels[j] = label(elements[j])
@@ -91,11 +95,9 @@ func label(value json.RawMessage) string {
 	return htmlEscapes.Replace(JSON(value))
 }
 
-// JSON encodes a value that was read from JSON or is made of strings, which cannot fail.
+// JSON encodes a value that was read from JSON or is made of strings, which cannot fail. Like Argo, it escapes
+// "<", ">" and "&".
 func JSON[T any](value T) string {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value)
-	return strings.TrimSuffix(text.String(), "\n")
+	text, _ := json.Marshal(value)
+	return string(text)
 }

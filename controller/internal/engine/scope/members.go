@@ -2,7 +2,6 @@ package scope
 
 import (
 	"cmp"
-	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
@@ -37,7 +36,52 @@ func (m members) variable(path string) (any, bool) {
 	if value, found := m.nodeVariable(m.latestAttempt(node), field); found || !node.Phase.Finished() {
 		return value, found
 	}
-	return m.missingOutput(m.call.Def.Members[name].Step, node, field), true
+	// Only what a skipped step declares is nil to an expression, as in Argo. Anything else is missing.
+	skipped := isSkippedOutput(node, field)
+	value, hasDefault := defaultOf(m.Scope, m.declaredOutput(m.call.Def.Members[name].Step, node, field))
+	if !hasDefault {
+		return nil, skipped
+	} else if !skipped {
+		m.noteMissing(m.prefix()+path, "as its default")
+	}
+	return value, true
+}
+
+func isSkippedOutput(node *v1alpha1.NodeStatus, field string) bool {
+	return !nodes.HasRun(node) && (strings.HasPrefix(field, "outputs.parameters.") || strings.HasPrefix(field, "outputs.artifacts."))
+}
+
+// lacks returns the node of a step that has ended without the output that a variable names, or nil.
+func lacks(s Scope, variable string) (node *v1alpha1.NodeStatus, field string) {
+	group, path, _ := strings.Cut(variable, ".")
+	name, field, _ := strings.Cut(path, ".")
+	if s.call == nil || group != "steps" && group != "tasks" || field != "exitCode" && !strings.HasPrefix(field, "outputs.") {
+		return nil, ""
+	}
+	m := members{s}
+	node, _ = m.node(name)
+	if value, _ := m.variable(path); value != nil || node == nil || !node.Phase.Finished() {
+		return nil, ""
+	}
+	return node, field
+}
+
+func (m members) prefix() string {
+	if m.call.Def.DAG != nil {
+		return "tasks."
+	}
+	return "steps."
+}
+
+// isAggregate reports whether "<step>.<field>" lists an output of a loop's items.
+func (m members) isAggregate(path string) bool {
+	name, field, _ := strings.Cut(path, ".")
+	node, itemPrefix := m.node(name)
+	return node != nil && isAggregated(field) && (itemPrefix != "" || node.Reason == v1alpha1.NodeReasonEmptyLoop && !isSkippedOutput(node, field))
+}
+
+func isAggregated(field string) bool {
+	return field == "outputs.result" || field == "outputs.parameters" || strings.HasPrefix(field, "outputs.parameters.")
 }
 
 // node returns a step's node, or nil. For a loop, that is the parent of the nodes whose names have itemPrefix.
@@ -93,23 +137,13 @@ func (m members) declaredOutput(step *v1alpha1.WorkflowStep, node *v1alpha1.Node
 	return pass.FindParameter(tmpl.Outputs.Parameters, strings.TrimPrefix(field, "outputs.parameters."))
 }
 
-// missingOutput stands in for the output of a step that finished without it: its default, or else nil for absent.
-func (m members) missingOutput(step *v1alpha1.WorkflowStep, node *v1alpha1.NodeStatus, field string) any {
-	if node.Reason == v1alpha1.NodeReasonEmptyLoop && !strings.HasPrefix(field, "outputs.parameters.") {
-		return "[]"
-	}
-	if value, exists := defaultOf(m.Scope, m.declaredOutput(step, node, field)); exists {
-		return value
-	}
-	return nil
-}
-
-// defaultOf returns the default of an output, which may be nil, if it has one that needs only global variables.
+// defaultOf returns the default of an output, which may be nil, if it has one. Tags that only its own step
+// could have resolved stay as they are.
 func defaultOf(s Scope, output *v1alpha1.Parameter) (string, bool) {
 	if output == nil || output.ValueFrom == nil || output.ValueFrom.Default == nil {
 		return "", false
 	}
-	value, err := Scope{evaluation: s.evaluation}.String(output.ValueFrom.Default.String())
+	value, err := Scope{evaluation: s.evaluation}.knownTags("valueFrom.default", output.ValueFrom.Default.String())
 	return value, err == nil
 }
 
@@ -128,11 +162,9 @@ func (m members) nodeVariable(node *v1alpha1.NodeStatus, field string) (any, boo
 	}
 	outputs := node.Outputs
 	switch {
-	case field == "exitCode" && (outputs == nil || outputs.ExitCode == nil):
-		return nil, node.Phase.Finished()
 	case outputs == nil:
 		return nil, false
-	case field == "exitCode":
+	case field == "exitCode" && outputs.ExitCode != nil:
 		return *outputs.ExitCode, true
 	case field == "outputs.result" && outputs.Result != nil:
 		return *outputs.Result, true
@@ -157,7 +189,7 @@ func (m members) names(prefix string) []string {
 			continue
 		}
 		fields := slices.Clone(nodeFields)
-		if outputs := m.latestAttempt(node).Outputs; outputs != nil && itemPrefix == "" {
+		if outputs := m.sampleOutputs(node, itemPrefix); outputs != nil {
 			for _, output := range outputs.Parameters {
 				fields = append(fields, "outputs.parameters."+output.Name)
 			}
@@ -171,109 +203,4 @@ func (m members) names(prefix string) []string {
 		}
 	}
 	return names
-}
-
-// aggregate gives one output of all the items of a loop, as a JSON list.
-func (m members) aggregate(parent *v1alpha1.NodeStatus, itemPrefix, field string) (any, bool) {
-	name, isParameter := strings.CutPrefix(field, "outputs.parameters.")
-	if !isParameter && field != "outputs.result" && field != "outputs.parameters" {
-		return nil, false
-	}
-	last := &m.Cache.aggregate
-	if last.parent == parent && last.field == itemPrefix+field {
-		return last.value, true
-	}
-	if m.failure = cmp.Or(m.failure, m.checkWork()); m.failure != nil {
-		return "", true
-	}
-	var value string
-	switch items := m.loopOutputs(parent, itemPrefix); {
-	case isParameter:
-		value = aggregateParameter(items, name)
-	case field == "outputs.result":
-		value = aggregateResults(items)
-	default:
-		value = aggregateParameters(items)
-	}
-	m.Spend(pass.NodeWork*len(parent.Children) + len(value))
-	if parent.Phase.Finished() && len(value) <= maxCachedAggregate {
-		last.parent, last.field, last.value = parent, itemPrefix+field, value
-	}
-	return value, true
-}
-
-// maxCachedAggregate is as much as an expression can read.
-const maxCachedAggregate = 8 << 20
-
-// loopOutputs returns the outputs of a loop's successful items, in the order of the items.
-func (m members) loopOutputs(parent *v1alpha1.NodeStatus, itemPrefix string) []*v1alpha1.Outputs {
-	type numbered struct {
-		index   int
-		outputs *v1alpha1.Outputs
-	}
-	var items []numbered
-	for _, id := range parent.Children {
-		node := m.State.Nodes.Get(id)
-		if node == nil || node.Outputs == nil || nodes.IsHook(node) {
-			continue
-		}
-		// `argo resubmit --memoized` turns the items that had succeeded into skipped ones with outputs.
-		if index, isItem := ItemIndex(node.Name, itemPrefix); isItem && !node.Phase.Unsuccessful() {
-			items = append(items, numbered{index, node.Outputs})
-		}
-	}
-	slices.SortFunc(items, func(a, b numbered) int { return cmp.Compare(a.index, b.index) })
-	outputs := make([]*v1alpha1.Outputs, len(items))
-	for i := range items {
-		outputs[i] = items[i].outputs
-	}
-	return outputs
-}
-
-// aggregateResults reads each result as JSON if it is, and as a string otherwise.
-func aggregateResults(items []*v1alpha1.Outputs) string {
-	results := []json.RawMessage{}
-	for _, outputs := range items {
-		if outputs.Result == nil {
-			continue
-		}
-		result := json.RawMessage(*outputs.Result)
-		if !json.Valid(result) {
-			result = json.RawMessage(JSON(*outputs.Result))
-		}
-		results = append(results, result)
-	}
-	return JSON(results)
-}
-
-func aggregateParameters(items []*v1alpha1.Outputs) string {
-	all := []map[string]string{}
-	for _, outputs := range items {
-		values := map[string]string{}
-		for _, output := range outputs.Parameters {
-			values[output.Name] = output.Value.String()
-		}
-		if len(values) > 0 {
-			all = append(all, values)
-		}
-	}
-	return JSON(all)
-}
-
-// aggregateParameter lists strings, or parsed values if every one is a JSON object or list.
-func aggregateParameter(items []*v1alpha1.Outputs, name string) string {
-	texts, structures := []string{}, []json.RawMessage{}
-	for _, outputs := range items {
-		if output := pass.FindParameter(outputs.Parameters, name); output != nil {
-			text := output.Value.String()
-			texts = append(texts, text)
-			if trimmed := strings.TrimSpace(text); json.Valid([]byte(text)) && (trimmed[0] == '{' || trimmed[0] == '[') {
-				structures = append(structures, json.RawMessage(text))
-			}
-		}
-	}
-	if len(structures) == len(texts) {
-		return JSON(structures)
-	}
-	return JSON(texts)
 }

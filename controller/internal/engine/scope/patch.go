@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"reflect"
 	"slices"
 	"strconv"
@@ -159,6 +160,16 @@ func (p *patch) parse(text string) (*yaml.Node, error) {
 	return document.Content[0], nil
 }
 
+// parseWhole returns nil unless all of a text is one value. The parser alone would pass over what follows that.
+func parseWhole(text string) *yaml.Node {
+	var document yaml.Node
+	decoder := yaml.NewDecoder(strings.NewReader(text))
+	if decoder.Decode(&document) != nil || !errors.Is(decoder.Decode(new(yaml.Node)), io.EOF) {
+		return nil
+	}
+	return document.Content[0]
+}
+
 // spliced returns the content of a list or an object, with what the entries that are only a tag supply. Each is
 // parsed within brackets of its own, so it cannot reach outside them.
 func (p *patch) spliced(node *yaml.Node) ([]*yaml.Node, error) {
@@ -176,8 +187,8 @@ func (p *patch) spliced(node *yaml.Node) ([]*yaml.Node, error) {
 			content = append(content, entry...)
 			continue
 		}
-		supplied, err := p.parse(fmt.Sprintf(brackets, p.filled(first.Value)))
-		if err != nil || supplied.Kind != node.Kind || supplied.Style != yaml.FlowStyle {
+		supplied := parseWhole(fmt.Sprintf(brackets, p.filled(first.Value)))
+		if supplied == nil || supplied.Kind != node.Kind || supplied.Style != yaml.FlowStyle {
 			return nil, fmt.Errorf("the value of %s cannot stand within "+brackets+": quote the tag to pass it as one string", p.written(first.Value), "...")
 		}
 		content = append(content, supplied.Content...)
@@ -220,6 +231,12 @@ func (p *patch) convert(node *yaml.Node, field reflect.Type) (any, error) {
 // convertScalar gives text, unless an unquoted value stands for a number, a boolean, a list or an object.
 func (p *patch) convertScalar(node *yaml.Node, field reflect.Type) (any, error) {
 	text, tagged := p.filled(node.Value), strings.Contains(node.Value, p.prefix)
+	if node.Style == 0 && p.onlyTags(node.Value) && strings.IndexAny(text, `"'`) == 0 {
+		// The tag brings its own quotes, as toJson and sprig.quote do.
+		if quoted := parseWhole(text); quoted != nil && quoted.Kind == yaml.ScalarNode {
+			return quoted.Value, nil
+		}
+	}
 	switch {
 	case node.Style != 0, field == nil && (tagged || node.ShortTag() == "!!str"):
 		return text, nil

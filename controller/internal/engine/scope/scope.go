@@ -6,6 +6,7 @@
 package scope
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -53,6 +54,8 @@ type Scope struct {
 	seesCallers bool
 	// strict turns off the stand-ins for outputs that were never produced.
 	strict bool
+	// blank stands in for an output that was never produced and has no default, where its tag would not parse.
+	blank string
 	// extra has the variables of one use, such as a metric's, and comes first.
 	extra template.Map
 }
@@ -153,10 +156,48 @@ func Apply[T any](s Scope, value T) (T, error) {
 
 // When evaluates a `when`, and also returns it with its tags replaced.
 func (s Scope) When(when string) (holds bool, text string, err error) {
-	if text, err = s.String(when); err == nil {
+	text, err = s.parsed(when, "''", func(text string) (err error) {
 		holds, err = template.WhenMetered(text, s)
-	}
+		return err
+	})
 	return holds, text, err
+}
+
+// List resolves a withParam, which its caller parses.
+func (s Scope) List(withParam string) (string, error) {
+	text, err := s.parsed(withParam, "[]", func(text string) error {
+		if s.user.InHook && !json.Valid([]byte(text)) {
+			return errNotJSON
+		}
+		return nil
+	})
+	if errors.Is(err, errNotJSON) {
+		return text, nil
+	}
+	return text, err
+}
+
+var errNotJSON = errors.New("not JSON")
+
+// parsed resolves a text that has a syntax of its own. Where the stand-in for a missing output breaks that, blank
+// takes its place, so that the rest of the clean-up still runs.
+func (s Scope) parsed(written, blank string, parse func(string) error) (string, error) {
+	var note string
+	if s.user != nil {
+		note = s.user.Note
+	}
+	text, err := s.String(written)
+	if err != nil {
+		return text, err
+	}
+	if err = parse(text); err == nil || s.user == nil || !s.user.InHook {
+		return text, err
+	}
+	s.blank, s.user.Note = blank, note
+	if second, problem := s.String(written); problem == nil && parse(second) == nil {
+		return second, nil
+	}
+	return text, err
 }
 
 // Text evaluates an expression without braces, which may itself have tags.
@@ -200,6 +241,9 @@ func resolve[T any](s Scope, substitute func(variables) (T, error)) (value T, er
 		}
 		standIn, exists := standInFor(s, missing.Name)
 		if !exists {
+			if node, _ := lacks(s, missing.Name); node != nil {
+				missing.Absent = true
+			}
 			return value, err
 		}
 		if s.standIns == nil {

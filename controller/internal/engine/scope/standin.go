@@ -1,7 +1,6 @@
 package scope
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -9,31 +8,61 @@ import (
 
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/controller/internal/engine/pass"
+	"sluice.dev/sluice/internal/template"
 )
 
 // standInFor gives a value to a variable that has none, where going on is better than failing.
-func standInFor(s Scope, name string) (string, bool) {
-	if name == "workflow.scheduledTime" {
-		// A workflow that was written for a schedule is often submitted by hand too.
-		return s.State.Next.CreationTimestamp.UTC().Format(time.RFC3339), true
-	}
+func standInFor(s Scope, name string) (value any, exists bool) {
 	group, rest, _ := strings.Cut(name, ".")
 	global, isGlobal := strings.CutPrefix(name, "workflow.outputs.parameters.")
-	if s.strict || s.user == nil || !s.user.InHook || !isGlobal && group != "steps" && group != "tasks" {
-		return "", false
+	isMember := group == "steps" || group == "tasks"
+	switch {
+	case name == "workflow.scheduledTime":
+		// A workflow that was written for a schedule is often submitted by hand too.
+		return s.State.Next.CreationTimestamp.UTC().Format(time.RFC3339), true
+	case s.strict:
+		return nil, false
+	case isMember && s.call != nil && members{s}.isAggregate(rest):
+		s.noteMissing(name, "as []")
+		return "[]", true
+	case s.user == nil || !s.user.InHook || !isGlobal && !isMember:
+		return nil, false
 	}
 	// Clean-up must run, above all after the failure that kept an output from being produced. Argo leaves the tag
-	// in the text, except for the parameters of the hook's own pod, which its executor reports as empty.
-	value, told := "{{"+name+"}}", "as it is written"
+	// in the text, unless a pod has reported the parameter without a value.
+	value, told := any(template.AsWritten("{{"+name+"}}")), "as it is written"
+	var declared *v1alpha1.Parameter
 	if isGlobal {
-		if fallback, exists := defaultOf(s, declaredGlobal(s, global)); exists {
-			value, told = fallback, "as its default"
-		}
-	} else if isOutputOfOwnPod(s, rest) {
+		declared = declaredGlobal(s, global)
+	}
+	switch fallback, hasDefault := defaultOf(s, declared); {
+	case hasDefault:
+		value, told = fallback, "as its default"
+	case s.blank != "":
+		value, told = s.blank, "as "+s.blank
+	case isGlobal && wasReported(s, global) || isMember && isOutputOfOwnPod(s, rest):
 		value, told = "", "as an empty string"
 	}
-	s.user.Note = cmp.Or(s.user.Note, "{{"+name+"}} was never produced, and is passed "+told)
+	s.noteMissing(name, told)
 	return value, true
+}
+
+// noteMissing tells, on the user's node, of the first output that it lacks.
+func (s Scope) noteMissing(name, told string) {
+	if s.user != nil && s.user.Note == "" {
+		s.user.Note = "{{" + name + "}} was never produced, and is passed " + told
+	}
+}
+
+// wasReported reports whether a node lists an output of that globalName.
+func wasReported(s Scope, name string) bool {
+	s.Spend(pass.VisitWork * s.State.Nodes.Len())
+	for node := range s.State.Nodes.All() {
+		if node.Outputs != nil && slices.ContainsFunc(node.Outputs.Parameters, func(p v1alpha1.Parameter) bool { return p.GlobalName == name }) {
+			return true
+		}
+	}
+	return false
 }
 
 func isOutputOfOwnPod(s Scope, path string) bool {

@@ -78,7 +78,7 @@ func (v variables) userVariable(name string) (any, bool) {
 	case "pod.name":
 		c := v.user
 		if c.Type != v1alpha1.NodeTypePod || c.Attempt == 0 && (c.Def.RetryStrategy != nil || v.State.Spec.RetryStrategy != nil) {
-			return "{{pod.name}}", true
+			return template.AsWritten("{{pod.name}}"), true
 		}
 		return v.State.Next.PodName(&v1alpha1.NodeStatus{ID: c.ID, Name: c.Name, TemplateName: c.Target.Template, TemplateRef: c.Target.Ref}), true
 	case "steps.name", "tasks.name":
