@@ -16,7 +16,7 @@ func newArtifactCollector(env environment, w *watches, workQueue *queue.Queue, r
 	return artifactgc.New(artifactgc.Options{
 		Client: env.kube.CoreV1(), Workflows: w.workflows, Results: w.sources.Results,
 		Namespaces: env.scope.namespaces, Selector: env.scope.selector(), Monitor: env.monitor,
-		Settings:         func(namespace string) podspec.Settings { return settingsOf(env, w.defaults, namespace).Pod },
+		Settings:         func(namespace string) podspec.Settings { return settingsOf(env, w, namespace).Pod },
 		MaxWorkflowBytes: env.options.MaxWorkflowBytes, Disabled: env.options.NoArtifactGC, Wake: workQueue.Add, Warn: reporter.Warn,
 	})
 }

@@ -84,6 +84,7 @@ func subscribe(router *informers.Router, keeper *locks.Keeper, caches *sources.S
 	router.Subscribe("limits", keeper.ObserveLimit, informers.KindFollowed, informers.KindSemaphore)
 	router.Subscribe("parameters", caches.Parameters.Observe, informers.KindFollowed)
 	router.Subscribe("artifact-repositories", caches.Repositories.Observe, informers.KindArtifactRepositories)
+	router.Subscribe("plugins", caches.Plugins.Observe, informers.KindExecutorPlugin)
 	router.Subscribe("defaults", h.onNamespaceDefaults, informers.KindWorkflowDefaults)
 }
 
@@ -194,7 +195,7 @@ func (l *leader) applyConfig(next *config.Config) {
 		}
 	}
 	// Workflows that wait on a timer took it from the old value.
-	if next.HasChanged("initialDelay", "resourceRateLimit") {
+	if next.HasChanged("initialDelay", "resourceRateLimit", "disableAgentPodCreation") {
 		for record := range l.watches.workflows.Unfinished.All() {
 			if !record.Waits() {
 				l.queue.Add(record.Key())

@@ -54,6 +54,12 @@ type Options struct {
 	// NoArtifactGC deletes no artifacts, whatever a workflow's artifactGC says.
 	NoArtifactGC bool
 
+	// ExecutorPlugins allows the plugins of labelled ConfigMaps, and WorkflowLevelExecutorPlugins a workflow's own.
+	ExecutorPlugins, WorkflowLevelExecutorPlugins bool
+	// AgentWorkers is how many requests one workflow's agent has under way at once, and AgentLimits are its resource limits.
+	AgentWorkers int
+	AgentLimits  corev1.ResourceList
+
 	// PodNames is "v1" or "v2".
 	PodNames string
 	// NoPodFinalizer leaves out the finalizer that keeps a pod until its outcome is stored.
@@ -101,7 +107,7 @@ func (o Options) withDefaults() (Options, error) {
 	if o.REST == nil {
 		return o, errors.New("controller.Options.REST is not set")
 	}
-	if min(o.WorkflowWorkers, o.PodCleanupWorkers, o.TTLWorkers, o.CronWorkers, o.ArchiveWorkers, o.MaxWorkflowBytes) < 0 {
+	if min(o.WorkflowWorkers, o.PodCleanupWorkers, o.TTLWorkers, o.CronWorkers, o.ArchiveWorkers, o.AgentWorkers, o.MaxWorkflowBytes) < 0 {
 		return o, errors.New("controller.Options has a negative worker count or MaxWorkflowBytes")
 	}
 	if repository, err := artifact.Decode[artifact.Repository](o.ArtifactRepository); err != nil {

@@ -24,18 +24,18 @@ func newReconciler(env environment, w *watches, podManager *pods.Manager, keeper
 	entrypoints := podspec.NewResolver(env.kube.CoreV1())
 	entrypoints.Keychain = env.options.RegistryKeychain
 	return reconcile.New(reconcile.Options{
-		Workflows: w.workflows, Pods: podManager, Locks: keeper, Prerequisites: prerequisites.Manager{Client: env.kube}, Reporter: reporter,
+		Workflows: w.workflows, Pods: podManager, TaskSets: w.taskSets, Locks: keeper, Prerequisites: prerequisites.Manager{Client: env.kube}, Reporter: reporter,
 		Lookup:            func(ctx context.Context, record *store.Record) reconcile.Lookup { return w.sources.For(ctx, record) },
-		Settings:          func(namespace string) reconcile.Settings { return settingsOf(env, w.defaults, namespace) },
+		Settings:          func(namespace string) reconcile.Settings { return settingsOf(env, w, namespace) },
 		ResolveEntrypoint: entrypoints.Resolve, Complete: completer.Reconcile,
 		Now: time.Now, FlushDelay: flushDelay, MaxWorkflowBytes: env.options.MaxWorkflowBytes, ResidentBytes: residentBytes(), Log: env.options.Log,
 	})
 }
 
 // settingsOf reads the config once, so that all of a pass sees one version of it.
-func settingsOf(env environment, namespaceDefaults *config.NamespaceDefaults, namespace string) reconcile.Settings {
+func settingsOf(env environment, w *watches, namespace string) reconcile.Settings {
 	current, options := env.configs.Current(), env.options
-	defaults, defaultsUnknown := namespaceDefaults.For(namespace, current)
+	defaults, defaultsUnknown := w.defaults.For(namespace, current)
 	images := make(map[string]podspec.Image, len(current.Images))
 	for name, image := range current.Images {
 		images[name] = podspec.Image(image)
@@ -53,6 +53,7 @@ func settingsOf(env environment, namespaceDefaults *config.NamespaceDefaults, na
 			RepositoryProblem:   repositoryProblem,
 			KeepsLogs:           current.KeepsLogs(),
 			NoArtifactGC:        options.NoArtifactGC,
+			Agent:               agentSettings(current, options, w.sources.Plugins, namespace),
 			TransientErrors:     options.TransientErrors,
 		},
 		Pod: podspec.Settings{
@@ -65,6 +66,7 @@ func settingsOf(env environment, namespaceDefaults *config.NamespaceDefaults, na
 			ExecutorImagePullPolicy: options.ExecutorImagePullPolicy,
 			Images:                  images,
 			ArtifactDrivers:         artifactDrivers(current),
+			Agent:                   podspec.AgentSettings{Workers: options.AgentWorkers, Limits: options.AgentLimits},
 			NoRegistries:            options.NoRegistries,
 		},
 		Collection:      collectionOf(current),

@@ -15,6 +15,7 @@ import (
 	"sluice.dev/sluice/controller/internal/pods"
 	"sluice.dev/sluice/controller/internal/sources"
 	"sluice.dev/sluice/controller/internal/store"
+	"sluice.dev/sluice/controller/internal/tasksets"
 )
 
 // limitLinger keeps an unlabelled limit's watch open between users that come one after another.
@@ -27,6 +28,7 @@ type watches struct {
 	defaults   *config.NamespaceDefaults
 	workflows  *store.Store
 	pods       *informers.Informer[*corev1.Pod]
+	taskSets   *tasksets.Manager
 	sources    sources.Sources
 
 	// needed are those that the ledger and the first pass rely on.
@@ -42,7 +44,7 @@ func newWatches(env environment, h *handlers, offload store.Offload) *watches {
 	namespaces, selector, core, argo := env.scope.namespaces, env.scope.selector(), env.kube.CoreV1(), env.argo.RESTClient()
 	w := &watches{router: informers.NewRouter(env.monitor), defaults: config.NewNamespaceDefaults(env.options.Log, env.events.Config)}
 	w.configMaps = informers.NewConfigMaps(informers.ConfigMapOptions{
-		Client: core, Router: w.router, Namespaces: namespaces, Linger: limitLinger, ArtifactRepositories: true,
+		Client: core, Router: w.router, Namespaces: namespaces, Linger: limitLinger, ArtifactRepositories: true, PluginNamespaces: pluginNamespaces(env),
 	})
 	w.workflows = store.New(store.Options{
 		Client: argo, Namespaces: namespaces, Selector: selector, Monitor: env.monitor, Offload: offload,
@@ -53,6 +55,9 @@ func newWatches(env environment, h *handlers, offload store.Offload) *watches {
 		LabelSelector: v1alpha1.LabelWorkflow + "," + v1alpha1.LabelCompleted + "=false," + selector,
 		Transform:     pods.Trim, OnChange: h.onPod, OnSynced: h.onListed, Monitor: env.monitor,
 	})
+	w.taskSets = tasksets.New(tasksets.Options{
+		Client: env.argo, Namespaces: namespaces, Selector: selector, InstanceID: env.scope.instanceID, Monitor: env.monitor, Wake: h.queue.AddUrgent,
+	})
 	w.sources = sources.Sources{
 		Templates: sources.NewTemplates(argo, v1alpha1.KindWorkflowTemplate,
 			v1alpha1.ResourceWorkflowTemplates, namespaces, false, env.monitor, h.onTemplateEdit),
@@ -60,10 +65,11 @@ func newWatches(env environment, h *handlers, offload store.Offload) *watches {
 			v1alpha1.ResourceClusterWorkflowTemplates, nil, true, env.monitor, h.onTemplateEdit),
 		Parameters:   sources.NewParameters(w.configMaps, core, h.queue.Add),
 		Repositories: sources.NewRepositories(env.options.Namespace, env.events.Config),
+		Plugins:      sources.NewPlugins(env.options.Namespace, env.events.Config, h.onPlugin),
 		Results:      sources.NewResults(env.argo, namespaces, selector, env.monitor, h.queue.Add),
 		Baselines:    sources.NewBaselines(env.argo, !env.options.NoEstimates),
 	}
-	w.needed = []runnableWatch{w.configMaps, w.workflows.Unfinished, w.pods, w.sources.Templates, w.sources.ClusterTemplates, w.sources.Results}
+	w.needed = []runnableWatch{w.configMaps, w.workflows.Unfinished, w.pods, w.sources.Templates, w.sources.ClusterTemplates, w.sources.Results, w.taskSets}
 	if env.scope.clusterWide {
 		w.needed = append(w.needed, informers.New(informers.Options[*corev1.Namespace]{
 			Resource: "namespaces", LabelSelector: v1alpha1.LabelParallelismLimit, Optional: true,

@@ -9,8 +9,8 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// Client is the typed client of this API. None of its kinds has a status subresource,
-// so status is written with Update or Patch.
+// Client is the typed client of this API. Only WorkflowTaskSet has a status subresource;
+// any other status is written with Update or Patch.
 //
 // +kubebuilder:object:generate=false
 type Client struct {
@@ -71,6 +71,12 @@ func (c *Client) CronWorkflows(namespace string) *gentype.ClientWithList[*CronWo
 func (c *Client) WorkflowTaskResults(namespace string) *gentype.ClientWithList[*WorkflowTaskResult, *WorkflowTaskResultList] {
 	return gentype.NewClientWithList(ResourceWorkflowTaskResults, c.rest, c.parameters, namespace,
 		empty[WorkflowTaskResult], empty[WorkflowTaskResultList])
+}
+
+// WorkflowTaskSets returns the client for one namespace, or for all if it is empty.
+func (c *Client) WorkflowTaskSets(namespace string) *gentype.ClientWithList[*WorkflowTaskSet, *WorkflowTaskSetList] {
+	return gentype.NewClientWithList(ResourceWorkflowTaskSets, c.rest, c.parameters, namespace,
+		empty[WorkflowTaskSet], empty[WorkflowTaskSetList])
 }
 
 func empty[T any]() *T { return new(T) }

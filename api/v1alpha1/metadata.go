@@ -14,6 +14,7 @@ const (
 	LabelParallelismLimit        = "workflows.argoproj.io/parallelism-limit"
 	LabelReportOutputsCompleted  = "workflows.argoproj.io/report-outputs-completed"
 	LabelArchivingStatus         = "workflows.argoproj.io/workflow-archiving-status"
+	LabelComponent               = "workflows.argoproj.io/component"
 )
 
 // Values of [LabelConfigMapType].
@@ -22,6 +23,7 @@ const (
 	ConfigMapTypeParameter        = "Parameter"
 	ConfigMapTypeCache            = "Cache"
 	ConfigMapTypeWorkflowDefaults = "WorkflowDefaults"
+	ConfigMapTypeExecutorPlugin   = "ExecutorPlugin"
 )
 
 // Annotations that Argo's clients read or write.

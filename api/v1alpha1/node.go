@@ -84,7 +84,12 @@ const (
 	NodeTypeRetry     NodeType = "Retry"
 	NodeTypeSkipped   NodeType = "Skipped"
 	NodeTypeSuspend   NodeType = "Suspend"
+	NodeTypeHTTP      NodeType = "HTTP"
+	NodeTypePlugin    NodeType = "Plugin"
 )
+
+// RunsInAgent reports whether nodes of the type are carried out by their workflow's agent pod.
+func (t NodeType) RunsInAgent() bool { return t == NodeTypeHTTP || t == NodeTypePlugin }
 
 // NodePhase is the state of a node.
 type NodePhase string

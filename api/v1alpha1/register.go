@@ -16,6 +16,7 @@ const (
 	KindClusterWorkflowTemplate = "ClusterWorkflowTemplate"
 	KindCronWorkflow            = "CronWorkflow"
 	KindWorkflowTaskResult      = "WorkflowTaskResult"
+	KindWorkflowTaskSet         = "WorkflowTaskSet"
 )
 
 // Resources of this API, as they appear in URLs and RBAC rules.
@@ -25,6 +26,7 @@ const (
 	ResourceClusterWorkflowTemplates = "clusterworkflowtemplates"
 	ResourceCronWorkflows            = "cronworkflows"
 	ResourceWorkflowTaskResults      = "workflowtaskresults"
+	ResourceWorkflowTaskSets         = "workflowtasksets"
 )
 
 // AddToScheme registers the types of this API.
@@ -35,6 +37,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&ClusterWorkflowTemplate{}, &ClusterWorkflowTemplateList{},
 		&CronWorkflow{}, &CronWorkflowList{},
 		&WorkflowTaskResult{}, &WorkflowTaskResultList{},
+		&WorkflowTaskSet{}, &WorkflowTaskSetList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil

@@ -11,6 +11,9 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/cmd/workflow-controller/internal/election"
 )
@@ -36,9 +39,7 @@ var idleVariables = []struct {
 	{"nodes are always written with gzip", []string{"WORKFLOW_COMPRESSION_LEVEL", "GZIP_IMPLEMENTATION"}},
 	{"the archive is swept each hour, or each archiveTTL if that is shorter", []string{"ARCHIVED_WORKFLOW_GC_PERIOD"}},
 	{"estimates come from the workflows in the cluster", []string{"WORKFLOW_ESTIMATION_DB_QUERY_TIMEOUT_SECONDS"}},
-	{"there are no agent pods", []string{
-		"ARGO_AGENT_TASK_WORKERS", "ARGO_AGENT_PATCH_RATE", "ARGO_AGENT_CPU_LIMIT", "ARGO_AGENT_MEMORY_LIMIT",
-	}},
+	{"an agent stores each reply at once", []string{"ARGO_AGENT_PATCH_RATE"}},
 	{"there is no OpenTelemetry export", []string{
 		"ARGO_TRACE", "OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_METRICS_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT",
 		"OTEL_EXPORTER_OTLP_PROTOCOL", "OTEL_EXPORTER_OTLP_METRICS_PROTOCOL",
@@ -77,6 +78,7 @@ func (s *settings) readEnvironment() {
 		return uint16(version), err == nil && (version == tls.VersionTLS12 || version == tls.VersionTLS13)
 	})
 	s.readElection()
+	s.readAgent()
 
 	if algorithm := getenv("WORKFLOW_COMPRESSION_ALGORITHM"); algorithm != "" && algorithm != "gzip" {
 		s.warn("WORKFLOW_COMPRESSION_ALGORITHM has no effect: nodes are read in any of Argo's formats, and written with gzip")
@@ -86,6 +88,24 @@ func (s *settings) readEnvironment() {
 			if getenv(name) != "" {
 				s.warn("%s has no effect: %s", name, group.why)
 			}
+		}
+	}
+}
+
+func (s *settings) readAgent() {
+	c := &s.controller
+	c.AgentWorkers = variable(s, "ARGO_AGENT_TASK_WORKERS", 0, "a number above 0", func(text string) (int, bool) {
+		count, err := strconv.Atoi(text)
+		return count, err == nil && count > 0
+	})
+	c.AgentLimits = corev1.ResourceList{}
+	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
+		limit := variable(s, "ARGO_AGENT_"+strings.ToUpper(string(name))+"_LIMIT", nil, "a quantity above 0", func(text string) (*resource.Quantity, bool) {
+			limit, err := resource.ParseQuantity(text)
+			return &limit, err == nil && limit.Sign() > 0
+		})
+		if limit != nil {
+			c.AgentLimits[name] = *limit
 		}
 	}
 }

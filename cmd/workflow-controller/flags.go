@@ -72,8 +72,8 @@ func newSettings() *settings {
 	f.StringVar(&s.logFormat, "log-format", "text", "text or json")
 	f.IntVar(&s.kubeVerbosity, "gloglevel", 0, "verbosity of client-go's logs, up to 7")
 	f.Int("pod-workers", 32, "no effect: the workflow workers handle pods too")
-	f.Bool("executor-plugins", false, "no effect: plugin templates are refused")
-	f.Bool("workflow-level-executor-plugins", false, "no effect: plugin templates are refused")
+	f.BoolVar(&c.ExecutorPlugins, "executor-plugins", false, "run the executor plugins that labelled ConfigMaps describe")
+	f.BoolVar(&c.WorkflowLevelExecutorPlugins, "workflow-level-executor-plugins", false, "run the plugins in a workflow's spec.executorPlugins")
 	return s
 }
 
@@ -131,10 +131,8 @@ func (s *settings) checkFlags() {
 		s.warn("--gloglevel is lowered to %d: higher levels would log parameters' values", logging.MaxKubeVerbosity)
 	}
 	s.kubeVerbosity = min(max(s.kubeVerbosity, 0), logging.MaxKubeVerbosity)
-	for _, flag := range []string{"pod-workers", "executor-plugins", "workflow-level-executor-plugins"} {
-		if f := s.flags.Lookup(flag); f.Changed && f.Value.String() != "false" {
-			s.warn("--%s has %s", flag, f.Usage)
-		}
+	if f := s.flags.Lookup("pod-workers"); f.Changed {
+		s.warn("--%s has %s", f.Name, f.Usage)
 	}
 }
 

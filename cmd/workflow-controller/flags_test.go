@@ -60,6 +60,7 @@ func TestBadSettingIsRefusedByName(t *testing.T) {
 		"--burst=0 --qps=5", "--qps=NaN", "--managed-namespace=Team_A --namespaced", "--configmap=a/b",
 		"--executor-image-pull-policy=always", "POD_NAMES=v3", "HEALTHZ_AGE=5", "MAX_WORKFLOW_SIZE=1Mi",
 		"TRANSIENT_ERROR_PATTERN=(", "ARGO_PPROF=yes", "LEADER_ELECTION_RENEW_DEADLINE=20s", "TLS_MIN_VERSION=1.3",
+		"ARGO_AGENT_TASK_WORKERS=0", "ARGO_AGENT_CPU_LIMIT=half",
 	} {
 		t.Run(line, func(t *testing.T) {
 			setting, _, _ := strings.Cut(line, "=")
@@ -72,7 +73,7 @@ func TestBadSettingIsRefusedByName(t *testing.T) {
 func TestIdleSettingIsWarnedByName(t *testing.T) {
 	for _, line := range []string{
 		"DEFAULT_REQUEUE_TIME=1s", "WATCH_CONTROLLER_SEMAPHORE_CONFIGMAPS=false", "WORKFLOW_COMPRESSION_ALGORITHM=zstd",
-		"LEADER_ELECTION_DISABLE=True", "--executor-plugins=true", "--burst=5",
+		"LEADER_ELECTION_DISABLE=True", "ARGO_AGENT_PATCH_RATE=1s", "--burst=5",
 		"--managed-namespace=a", "--gloglevel=9", "--pod-workers=32", "INFORMER_WRITE_BACK=true",
 		"OTEL_EXPORTER_OTLP_PROTOCOL=grpc",
 	} {

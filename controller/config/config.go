@@ -48,6 +48,8 @@ type Config struct {
 	MainContainer *corev1.Container `json:"mainContainer"`
 	Executor      *corev1.Container `json:"executor"`
 	Images        map[string]Image  `json:"images"`
+	// DisableAgentPodCreation leaves http and plugin steps to an agent that somebody else runs.
+	DisableAgentPodCreation bool `json:"disableAgentPodCreation"`
 
 	// PodGCGracePeriodSeconds is nil for the pod's own grace period.
 	PodGCGracePeriodSeconds  *int64          `json:"podGCGracePeriodSeconds"`

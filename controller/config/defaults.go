@@ -34,16 +34,10 @@ func ParseDefaults(data map[string]string) (defaults *v1alpha1.Workflow, warning
 	return parsed.WorkflowDefaults, r.warnings, nil
 }
 
-// checkDefaults refuses defaults that would fail every workflow. It drops, with a warning, those that matter only
-// to workflows that are refused anyway.
+// checkDefaults refuses defaults that would fail every workflow.
 func checkDefaults(r *findings, defaults *v1alpha1.Workflow) {
 	const at = defaultsKey + ".spec."
 	spec := &defaults.Spec
-	if len(spec.ExecutorPlugins) > 0 {
-		r.lacks(at+"executorPlugins", "a workflow that uses a plugin is refused")
-	}
-	spec.ExecutorPlugins = nil
-
 	for _, field := range otherFields(defaults.ObjectMeta, "labels", "annotations") {
 		r.lacks(defaultsKey+".metadata."+field, "only labels and annotations are passed on")
 	}

@@ -126,7 +126,6 @@ func TestWhatSluiceLacksIsWarnedByName(t *testing.T) {
 		"kubeConfig":                           {"kubeConfig": "secretName: a"},
 		"telemetryConfig":                      {"telemetryConfig": "port: 8080"},
 		"initlessPod":                          {"initlessPod": "enabled: true"},
-		"disableAgentPodCreation":              {"disableAgentPodCreation": "true"},
 		"podSpecLogStrategy":                   {"podSpecLogStrategy": "failedPod: true"},
 		"executor.args":                        {"executor": "{image: a, args: [--loglevel, debug]}"},
 		"workflowDefaults.metadata.finalizers": {"workflowDefaults": "metadata: {finalizers: [a], labels: {a: b}}"},

@@ -10,10 +10,9 @@ import (
 
 // unsupported holds the keys of Argo's controller that Sluice lacks.
 type unsupported struct {
-	KubeConfig              v1alpha1.Opaque `json:"kubeConfig"`
-	TelemetryConfig         v1alpha1.Opaque `json:"telemetryConfig"`
-	DisableAgentPodCreation bool            `json:"disableAgentPodCreation"`
-	InitlessPod             struct {
+	KubeConfig      v1alpha1.Opaque `json:"kubeConfig"`
+	TelemetryConfig v1alpha1.Opaque `json:"telemetryConfig"`
+	InitlessPod     struct {
 		Enabled bool `json:"enabled"`
 	} `json:"initlessPod"`
 	PodSpecLogStrategy struct {
@@ -30,7 +29,6 @@ func (c *Config) warnUnsupported(r *findings) {
 	}{
 		{c.KubeConfig != nil, "kubeConfig", "the executor uses the pod's service account"},
 		{c.TelemetryConfig != nil, "telemetryConfig", "all metrics are served as metricsConfig says"},
-		{c.DisableAgentPodCreation, "disableAgentPodCreation", "there are no agent pods, and http and plugin templates are refused"},
 		{c.InitlessPod.Enabled, "initlessPod", "a step that reports outputs gets an init container, and no other does"},
 		{c.PodSpecLogStrategy.FailedPod || c.PodSpecLogStrategy.AllPods, "podSpecLogStrategy", "pod specs hold parameters' values, and are never logged"},
 		{c.Metrics.Temporality == "Delta", "metricsConfig.temporality", "Prometheus metrics are cumulative"},

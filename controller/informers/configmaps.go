@@ -23,6 +23,8 @@ type ConfigMapOptions struct {
 	Linger time.Duration
 	// ArtifactRepositories adds the informer of [KindArtifactRepositories].
 	ArtifactRepositories bool
+	// PluginNamespaces adds the informer of [KindExecutorPlugin] there. The empty name means all.
+	PluginNamespaces []string
 }
 
 // ConfigMaps runs one informer for each label, and follows single ConfigMaps. No watch carries any other ConfigMap.
@@ -62,6 +64,9 @@ func NewConfigMaps(options ConfigMapOptions) *ConfigMaps {
 	c.life, c.end = context.WithCancel(context.Background())
 	for _, kind := range []Kind{KindSemaphore, KindParameter, KindWorkflowDefaults} {
 		c.labelled[kind] = c.newLabelled(c.life, kind, options.Namespaces)
+	}
+	if len(options.PluginNamespaces) > 0 {
+		c.labelled[KindExecutorPlugin] = c.newLabelled(c.life, KindExecutorPlugin, options.PluginNamespaces)
 	}
 	if options.ArtifactRepositories {
 		c.labelled[KindArtifactRepositories] = c.newLabelled(c.life, KindArtifactRepositories, options.Namespaces)

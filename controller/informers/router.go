@@ -23,6 +23,7 @@ const (
 	// KindWorkflowDefaults also has events without a name: [Unreadable] for a namespace that could never be
 	// listed, and [Absent] once all its ConfigMaps have been published after all.
 	KindWorkflowDefaults Kind = v1alpha1.ConfigMapTypeWorkflowDefaults
+	KindExecutorPlugin   Kind = v1alpha1.ConfigMapTypeExecutorPlugin
 	// KindArtifactRepositories is each namespace's ConfigMap artifact-repositories, whatever its labels.
 	KindArtifactRepositories Kind = "ArtifactRepositories"
 	// KindConfig is the controller's own ConfigMap.

@@ -32,6 +32,9 @@ const (
 const usage = `The controller runs workflow-agent for the steps that name no image.
 
   workflow-agent resource --credentials DIR [--manifest FILE] [--dir DIR]
+  workflow-agent data --keys FILE
+  workflow-agent tokens --dir DIR
+  workflow-agent serve --credentials DIR [--dir DIR] [--authorities DIR]
   workflow-agent version
 
 Each takes --termination-log FILE.
@@ -41,9 +44,11 @@ Each takes --termination-log FILE.
 type command struct {
 	credentials, terminationLog string
 	// dir is shared with the pod's other programs.
-	dir      string
-	manifest string
-	log      *log.Logger
+	dir         string
+	manifest    string
+	keys        string
+	authorities string
+	log         *log.Logger
 }
 
 // Main runs the program with the arguments that follow its name, and returns its exit code.
@@ -56,6 +61,8 @@ func Main(args []string) int {
 	flags.StringVar(&c.terminationLog, "termination-log", "/dev/termination-log", "")
 	flags.StringVar(&c.dir, "dir", "", "")
 	flags.StringVar(&c.manifest, "manifest", "", "")
+	flags.StringVar(&c.keys, "keys", "", "")
+	flags.StringVar(&c.authorities, "authorities", "", "")
 
 	switch {
 	case len(args) == 0 || flags.Parse(args[1:]) != nil:
@@ -64,6 +71,12 @@ func Main(args []string) int {
 		return 0
 	case args[0] == "resource":
 		return c.run(c.resource)
+	case args[0] == "data":
+		return c.run(c.data)
+	case args[0] == "tokens":
+		return c.run(c.writeTokens)
+	case args[0] == "serve":
+		return c.run(c.serve)
 	}
 	fmt.Fprint(os.Stderr, usage)
 	return 2

@@ -17,6 +17,12 @@ const (
 	ParameterBytes = 1 << 20
 	// OutputBytes is the most that is kept of a step's result or of one output parameter.
 	OutputBytes = 256 << 10
+	// ReplyBytes is the largest body of a reply to an http step, or from a plugin.
+	ReplyBytes = 512 << 10
+	// TaskBytes is the most that one http or plugin step may take as JSON, and all that an agent is given at a time.
+	TaskBytes = 512 << 10
+	// Tasks is how many steps an agent is given at a time.
+	Tasks = 1000
 	// ExpressionBytes is the longest expression, `when` or `depends`.
 	ExpressionBytes = 64 << 10
 	// FileBytes is the largest file that the command line reads.

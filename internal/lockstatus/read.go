@@ -260,7 +260,7 @@ func hasActiveStep(wf *v1alpha1.Workflow, waiting []lock.Request) bool {
 		if node == nil || node.Phase.Finished() || waits[id] {
 			continue
 		}
-		if node.Type == v1alpha1.NodeTypePod || node.Type == v1alpha1.NodeTypeSuspend {
+		if node.Type == v1alpha1.NodeTypePod || node.Type == v1alpha1.NodeTypeSuspend || node.Type.RunsInAgent() {
 			return true
 		}
 	}

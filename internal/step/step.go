@@ -1,4 +1,5 @@
-// Package step gives types to the opaque fields of a template that add containers to its pod.
+// Package step gives types to the opaque fields of a template or a spec: the kinds of step beyond a
+// container or a script, and what they need.
 package step
 
 import (

@@ -27,10 +27,7 @@ type findings struct {
 	warnOnly bool
 
 	// uncalled is set while the templates are checked that nothing is known to call.
-	uncalled            bool
-	tolerateUnsupported bool
-	// inlineDepth is how many inline templates enclose the one that is searched for unsupported fields.
-	inlineDepth int
+	uncalled bool
 }
 
 func (f *findings) full() bool { return len(f.problems) >= maxProblems }

@@ -53,7 +53,7 @@ func (c *checker) parameters(owner *path, parameters []v1alpha1.Parameter, each 
 
 func (c *checker) size(owner *path, field string, value *v1alpha1.AnyString) {
 	if size := len(value.String()); size > limits.ParameterBytes {
-		c.add(owner.field(field), fmt.Sprintf("has %d bytes, over the limit of %d for a parameter", size, limits.ParameterBytes), useVolumes)
+		c.add(owner.field(field), fmt.Sprintf("has %d bytes, over the limit of %d for a parameter", size, limits.ParameterBytes), "pass it as an artifact, or through a volume")
 	}
 }
 

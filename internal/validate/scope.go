@@ -169,7 +169,7 @@ var nodeFields = []string{"id", "status", "startedAt", "finishedAt", "hostNodeNa
 
 func (m *member) has(field string) bool {
 	t := m.callee
-	if t == nil || hasUnsupportedBody(t.Template) || slices.Contains(nodeFields, field) {
+	if t == nil || slices.Contains(nodeFields, field) {
 		return true
 	}
 	if output, ok := strings.CutPrefix(field, "outputs.parameters."); ok {
@@ -181,7 +181,7 @@ func (m *member) has(field string) bool {
 	case "outputs.parameters":
 		return m.loops()
 	case "ip":
-		return isTrue(t.Daemon)
+		return step.IsDaemon(t.Template)
 	}
 	output, isArtifact := strings.CutPrefix(field, "outputs.artifacts.")
 	return isArtifact && (t.outputArtifacts.has(output) || output == "main-logs")

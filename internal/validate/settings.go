@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/internal/lockspec"
@@ -13,7 +14,7 @@ import (
 
 // settings checks the parts of a spec that hold whichever templates it has.
 func (f *findings) settings(at *path, spec *v1alpha1.WorkflowSpec) {
-	refuseInSpec(f, at, spec)
+	f.executorPlugins(at, spec)
 	f.artifactSettings(at, spec)
 	atLeast(f, at.field("parallelism"), spec.Parallelism, 1)
 	oneOf(f, at.field("shutdown"), spec.Shutdown, v1alpha1.ShutdownStop, v1alpha1.ShutdownTerminate)
@@ -38,7 +39,6 @@ func (f *findings) settings(at *path, spec *v1alpha1.WorkflowSpec) {
 
 // templateSettings checks what holds for a partial template too.
 func (f *findings) templateSettings(at *path, t *v1alpha1.Template) {
-	refuseInTemplate(f, at, t)
 	f.sidecarFields(at, t)
 	f.sharedSettings(at, t)
 }
@@ -171,7 +171,7 @@ func (f *findings) metricValue(at *path, metric *v1alpha1.Prometheus) {
 	if gauge := metric.Gauge; gauge != nil {
 		f.required(at.field("gauge").field("value"), gauge.Value)
 		oneOf(f, at.field("gauge").field("operation"), gauge.Operation, v1alpha1.GaugeSet, v1alpha1.GaugeAdd, v1alpha1.GaugeSub)
-		if isTrue(gauge.Realtime) && strings.Contains(gauge.Value, "resourcesDuration.") {
+		if ptr.Deref(gauge.Realtime, false) && strings.Contains(gauge.Value, "resourcesDuration.") {
 			f.add(at.field("gauge").field("value"), "resourcesDuration is not known in real time", "")
 		}
 	}

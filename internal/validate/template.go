@@ -14,16 +14,13 @@ const templateTypes = "container, script, containerSet, resource, data, http, pl
 
 func hasChildren(t *v1alpha1.Template) bool { return t.Steps != nil || t.DAG != nil }
 
-func hasUnsupportedBody(t *v1alpha1.Template) bool {
-	return t.Data != nil || t.HTTP != nil || t.Plugin != nil
-}
-
 // template checks a template. For an inline one, outer is the scope of its step.
 func (c *checker) template(t *callee, outer *scope) {
 	s := &scope{template: t, outer: outer}
-	if outer == nil {
-		refuseInTemplate(c.findings, t.at, t.Template)
-	} else if s.depth = outer.depth + 1; s.depth >= limits.Depth {
+	if outer != nil {
+		s.depth = outer.depth + 1
+	}
+	if s.depth >= limits.Depth {
 		c.add(t.at, fmt.Sprintf("is nested %d templates deep, over the limit of %d", s.depth+1, limits.Depth), "")
 		return
 	}
@@ -38,7 +35,8 @@ func (c *checker) template(t *callee, outer *scope) {
 	c.besideMain(t)
 	c.memoize(t.at.field("memoize"), t.Memoize)
 
-	switch bodies := countSet(t.Container != nil, t.Script != nil, t.Steps != nil, t.DAG != nil, t.Suspend != nil, t.ContainerSet != nil, t.Resource != nil, hasUnsupportedBody(t.Template)); {
+	switch bodies := countSet(t.Container != nil, t.Script != nil, t.Steps != nil, t.DAG != nil, t.Suspend != nil, t.ContainerSet != nil, t.Resource != nil,
+		t.Data != nil, t.HTTP != nil, t.Plugin != nil); {
 	case bodies == 0:
 		c.add(t.at, "has no type", "set one of "+templateTypes)
 	case bodies > 1:
@@ -53,7 +51,7 @@ func (c *checker) template(t *callee, outer *scope) {
 				reviewOutput(c, t.at.field("outputs").item("parameters", i).field("valueFrom"), output.ValueFrom, s)
 			}
 		}
-	case !hasUnsupportedBody(t.Template):
+	default:
 		c.fieldsFitType(t)
 		c.leaf(t, s)
 	}
@@ -78,6 +76,7 @@ func (c *checker) fieldsFitType(t *callee) {
 	noWork := noPod && !step.RunsInAgent(t.Template)
 	forbid(noWork && t.Timeout != "", "timeout", "is not valid in steps, dag and suspend templates")
 	forbid(noWork && t.PendingTimeout != "", "pendingTimeout", "is not valid in steps, dag and suspend templates")
+	forbid(step.RunsInAgent(t.Template) && t.PodResources != nil, "podResources", "is not valid in http and plugin templates, which share one pod")
 	forbid(noPod && len(t.ResourceClaims) > 0, "resourceClaims", "is only valid in templates that have a pod")
 	forbid(hasChildren(t.Template) && t.ActiveDeadlineSeconds != nil, "activeDeadlineSeconds", "is not valid in steps and dag templates")
 	forbid(!hasChildren(t.Template) && t.Parallelism != nil, "parallelism", "is only valid in steps and dag templates")
@@ -93,6 +92,12 @@ func (c *checker) leaf(t *callee, s *scope) {
 		c.containerSet(t)
 	case t.Resource != nil:
 		c.resource(t)
+	case t.Data != nil:
+		c.data(t)
+	case t.HTTP != nil:
+		c.http(t)
+	case t.Plugin != nil:
+		c.addFieldError(t.at, step.CheckPlugin(t.Plugin))
 	default:
 		c.duration(t.at.field("suspend").field("duration"), t.Suspend.Duration)
 	}

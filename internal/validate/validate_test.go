@@ -27,19 +27,25 @@ func parse[T any](t testing.TB, text string) *T {
 
 var errLater = errors.New("not known yet")
 
-// library serves the template "lib", does not know of "later" yet, and lacks any other.
+// library serves the templates "lib" and "flawed", does not know of "later" yet, and lacks any other.
 func library(t testing.TB) Resolver {
 	lib := parse[v1alpha1.WorkflowSpec](t, `
 entrypoint: greet
 arguments: {parameters: [{name: who}]}
 templates:
-- {name: greet, inputs: {parameters: [{name: who}]}, container: {image: i}}
+- {name: greet, inputs: {parameters: [{name: who}]}, container: {image: i}}`)
+	flawed := parse[v1alpha1.WorkflowSpec](t, `
+entrypoint: greet
+templates:
+- {name: greet, container: {image: i}}
 - {name: calls-fetch, steps: [[{name: a, template: fetch}]]}
 - {name: fetch, http: {url: u}}`)
 	return ResolverFunc(func(name string, _ bool) (*v1alpha1.WorkflowSpec, string, error) {
 		switch name {
 		case "lib":
 			return lib, "", nil
+		case "flawed":
+			return flawed, "", nil
 		case "later":
 			return nil, "", errLater
 		}

@@ -69,14 +69,6 @@ func Defaults(defaults *v1alpha1.Workflow) error {
 	return c.result()
 }
 
-// Supported refuses a template that uses a feature which Sluice lacks. It is for a template that [Workflow]
-// could not see: one whose name is computed, or one that was edited since. The error is [Problems].
-func Supported(tmpl *v1alpha1.Template) error {
-	c := newChecker(nil, "")
-	refuseInTemplate(c.findings, rootPath(""), tmpl)
-	return c.result()
-}
-
 func (c *checker) workflow(at *path, wf, defaults *v1alpha1.Workflow) {
 	templatesAt := at
 	var referenced *v1alpha1.WorkflowSpec
@@ -110,8 +102,7 @@ func (c *checker) workflow(at *path, wf, defaults *v1alpha1.Workflow) {
 	c.entryPoints(at, own)
 	c.checkQueued()
 
-	// A shared WorkflowTemplate may hold templates that only other workflows need.
-	c.tolerateUnsupported, c.uncalled = ref != nil, !c.library
+	c.uncalled = !c.library
 	for i := range spec.Templates {
 		c.use(own, i)
 	}

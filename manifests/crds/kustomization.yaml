@@ -5,4 +5,5 @@ resources:
   - argoproj.io_cronworkflows.yaml
   - argoproj.io_workflows.yaml
   - argoproj.io_workflowtaskresults.yaml
+  - argoproj.io_workflowtasksets.yaml
   - argoproj.io_workflowtemplates.yaml

@@ -64,7 +64,7 @@ func TestAMalformedWorkflowFailsAloneAndLosesNothing(t *testing.T) {
 		"wrong-type":    {`{entrypoint: main, priority: high, templates: {name: main}}`, "spec.templates: expected a list, found a map"},
 		"wrong-lock":    {`{entrypoint: main, synchronization: [a], suspend: 3}`, "spec.synchronization: expected a map, found a list"},
 		"unknown-field": {badInputSpec(`suspend: {}, retryStrategey: {limit: 1}`), `spec.templates[0].retryStrategey: unknown field (did you mean "retryStrategy"?)`},
-		"unsupported":   {badInputSpec(`steps: [[{name: a, template: pod}], [{name: b, inline: {http: {url: u}}}]]`), "steps[1][0].inline.http"},
+		"no-url":        {badInputSpec(`steps: [[{name: a, template: pod}], [{name: b, inline: {http: {url: u}}}]]`), "steps[1][0].inline.http"},
 		"by-reference":  {`{workflowTemplateRef: {name: malformed}}`, "spec.templates[0].container: expected a map, found a string"},
 		"by-step":       {badInputSpec(`steps: [[{name: a, template: pod}], [{name: b, templateRef: {name: malformed, template: main}}]]`), "spec.templates[0].container"},
 	}

@@ -32,6 +32,9 @@ rules:
   - apiGroups: [argoproj.io]
     resources: [workflowtaskresults]
     verbs: [list, watch, delete, deletecollection]
+  - apiGroups: [argoproj.io]
+    resources: [workflowtasksets]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch, create, patch, delete]
@@ -93,6 +96,13 @@ rules:
   - apiGroups: [argoproj.io]
     resources: [workflowtaskresults]
     verbs: [create, patch]
+  # The agent pod, for http and plugin steps.
+  - apiGroups: [argoproj.io]
+    resources: [workflowtasksets]
+    verbs: [list, watch]
+  - apiGroups: [argoproj.io]
+    resources: [workflowtasksets/status]
+    verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

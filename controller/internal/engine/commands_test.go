@@ -12,6 +12,7 @@ import (
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/controller/informers"
 	"sluice.dev/sluice/controller/internal/engine/pass"
+	"sluice.dev/sluice/controller/internal/podspec"
 )
 
 // do carries out a scenario's command, and lets the workflows come to rest. Commands act on the named workflow,
@@ -70,6 +71,11 @@ func (w *world) do(words []string, input string) (output string, shows bool) {
 	case "resume":
 		r, id := w.findNode(args[0])
 		r.edit(func(wf *v1alpha1.Workflow) { resume(wf.Status.Nodes[id], pairs(args[1:])) })
+	case "plugins":
+		w.plugins = append([]string{}, args...)
+	case "reply", "cancel":
+		r, id := w.findNode(args[0])
+		r.answer(id, input)
 	case "pod", "run", "end", "lose", "refuse":
 		r, id := w.findNode(args[0])
 		r.changePod(words[0], id, pairs(args[1:]), input)
@@ -95,6 +101,9 @@ func (w *world) decode(text string, into any) {
 }
 
 func (w *world) findNode(name string) (*run, string) {
+	if workflow, isAgent := strings.CutSuffix(name, podspec.AgentID); isAgent {
+		return w.find(workflow), podspec.AgentID
+	}
 	r := w.find(strings.FieldsFunc(name, func(c rune) bool { return strings.ContainsRune(".[(", c) })[0])
 	return r, v1alpha1.NodeID(r.key.Name, name)
 }

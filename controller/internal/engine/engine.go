@@ -132,14 +132,14 @@ func conclude(s *pass.State) pass.Plan {
 	if s.Next.Status.Phase.Completed() {
 		plan = pass.Plan{SpecChanged: plan.SpecChanged, Save: plan.Save, Metrics: plan.Metrics}
 	} else {
-		s.Work.Conclude(&plan, changed || len(plan.Start) > 0)
+		s.Work.Conclude(&plan, changed || len(plan.Start)+len(plan.Agent.Tasks) > 0)
 	}
 	if plan.Workflow = before; changed {
 		plan.Workflow = s.Next
 	}
 	plan.Changed, plan.NodeBytes = s.Nodes.Transitions(), s.Nodes.Bytes()
 	plan.Deferrable = before.Status.Phase == s.Next.Status.Phase && s.TemplatesStored == 0 && !plan.Yielded && s.EarlierSpec == nil &&
-		len(plan.Start)+len(plan.Stop)+len(plan.Restart)+len(plan.Save)+len(plan.Replace) == 0
+		len(plan.Start)+len(plan.Stop)+len(plan.Restart)+len(plan.Save)+len(plan.Replace)+len(plan.Agent.Tasks) == 0
 	return plan
 }
 

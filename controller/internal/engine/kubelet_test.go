@@ -58,6 +58,7 @@ func (r *run) create(request podspec.Request, pod *corev1.Pod) {
 	require.Nil(r.t, r.pods[id].Pod.Pod, "node %s has a pod already", request.Node.Name)
 	times := r.started[id].times + 1
 	pod.UID, pod.Status.Phase = types.UID(id+strconv.Itoa(times)), corev1.PodPending
+	pod.CreationTimestamp = metav1.NewTime(r.now)
 	r.started[id], r.moved = startedPod{request, r.now, times}, true
 	r.pods[id] = pods.Tracked{Pod: podstate.Pod{Pod: pod}, Workflow: r.key, Owner: r.wf.UID, Node: id}
 }

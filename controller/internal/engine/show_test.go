@@ -108,6 +108,8 @@ func (r *run) showDetails(out *strings.Builder, details map[string]string) {
 				}
 				state = "waits"
 			}
+		case "agent":
+			r.showAgent(out)
 		case "labels":
 			line(out, "  ", compact(r.wf.Labels), compact(r.wf.Annotations))
 		case "repository":

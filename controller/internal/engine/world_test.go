@@ -42,6 +42,8 @@ type world struct {
 	workLimit   int
 	light       bool
 	runs        []*run
+	// plugins is nil while they are turned off.
+	plugins []string
 	sources
 
 	keeper     *locks.Keeper
@@ -65,6 +67,7 @@ type run struct {
 	refusals map[string]error
 	started  map[string]startedPod
 	stopping map[string]bool
+	taskSet  *v1alpha1.WorkflowTaskSet
 	// order has the IDs of the nodes as they appeared.
 	order    []string
 	metrics  []pass.MetricSample
@@ -96,11 +99,12 @@ func (w *world) startController() {
 	holdings.Rebuild(w.keeper, active, tracked, func(_ *store.Record, err error) { require.NoError(w.t, err) })
 	w.keeper.Change((*semaphore.Ledger).Open)
 	w.reconciler = reconcile.New(reconcile.Options{
-		Workflows: apiServer{w}, Pods: kubelet{w}, Locks: w.keeper, Prerequisites: noPrerequisites{}, Reporter: reporter{w},
+		Workflows: apiServer{w}, Pods: kubelet{w}, TaskSets: taskSets{w}, Locks: w.keeper, Prerequisites: noPrerequisites{}, Reporter: reporter{w},
 		Lookup: func(_ context.Context, record *store.Record) reconcile.Lookup { return lookup{w.find(record.Name)} },
 		Settings: func(string) reconcile.Settings {
 			engine := w.settings
 			engine.BlameDefaults = config.BlameDefaults
+			engine.Agent.InstalledPlugins = w.installedPlugins()
 			return reconcile.Settings{Engine: engine, Pod: podspec.Settings{ExecutorImage: "executor"}}
 		},
 		ResolveEntrypoint: func(context.Context, *corev1.Pod) error { return nil }, Complete: w.complete,

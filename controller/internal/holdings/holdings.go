@@ -16,6 +16,7 @@ import (
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/controller/internal/locks"
 	"sluice.dev/sluice/controller/internal/pods"
+	"sluice.dev/sluice/controller/internal/podspec"
 	"sluice.dev/sluice/controller/internal/store"
 	"sluice.dev/sluice/internal/lock"
 	"sluice.dev/sluice/internal/lockstatus"
@@ -24,7 +25,7 @@ import (
 // Annotate records on a new pod the holdings that it runs under.
 func Annotate(keeper *locks.Keeper, pod *corev1.Pod, wf *v1alpha1.Workflow, node string) {
 	delete(pod.Annotations, pods.AnnotationHolds)
-	if holds := lockstatus.EncodeHeld(keeper.HeldAround(wf, node)); holds != "" {
+	if holds := lockstatus.EncodeHeld(keeper.HeldAround(wf, node)); holds != "" && node != podspec.AgentID {
 		pod.Annotations[pods.AnnotationHolds] = holds
 	}
 }
@@ -103,8 +104,8 @@ func usedBy(running []pods.Tracked) func(lock.Request) bool {
 	for _, pod := range running {
 		text := pod.Annotations[pods.AnnotationHolds]
 		held, err := lockstatus.DecodeHeld(text)
-		// A pod from before a takeover does not say which locks it runs under.
-		if err != nil || text == "" && pod.MadeByArgo() {
+		// A pod from before a takeover does not say which locks it runs under, and an agent serves any step.
+		if err != nil || text == "" && pod.MadeByArgo() || pod.Node == podspec.AgentID {
 			return func(lock.Request) bool { return true }
 		}
 		for _, request := range held {

@@ -15,6 +15,7 @@ import (
 
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/controller/informers"
+	"sluice.dev/sluice/controller/internal/podspec"
 	"sluice.dev/sluice/controller/internal/podstate"
 )
 
@@ -191,6 +192,9 @@ func (t *Tracker) add(pod *corev1.Pod) *Tracked {
 		Node:     pod.Annotations[v1alpha1.AnnotationNodeID],
 
 		unwatchedSince: time.Now(),
+	}
+	if podspec.IsAgent(pod) {
+		tracked.Node = podspec.AgentID
 	}
 	if t.byWorkflow[workflow] == nil {
 		t.byWorkflow[workflow] = map[types.UID]*Tracked{}

@@ -50,6 +50,7 @@ type Settings struct {
 	NoRegistries bool
 	// ArtifactDrivers are the images that serve artifact plugins.
 	ArtifactDrivers []artifact.Driver
+	Agent           AgentSettings
 }
 
 // Image is what an image runs when a container names no command.
@@ -62,6 +63,9 @@ type Image struct {
 // before creating it. An error is final: the same request can never give a pod.
 func Build(request Request, settings Settings) (*corev1.Pod, error) {
 	b := &builder{Request: request, settings: settings}
+	if request.Node.ID == AgentID {
+		return b.buildAgent()
+	}
 	if err := b.readTemplate(); err != nil {
 		return nil, err
 	}
@@ -70,7 +74,7 @@ func Build(request Request, settings Settings) (*corev1.Pod, error) {
 	stages := []func() error{
 		b.addContainers, b.addDeadline, b.applyPatches,
 		b.finishAgentContainer, b.addVolumes, b.avoidHosts, b.moveLargeArguments, b.addListedEntrypoints, b.checkArguments,
-		b.addScript, b.addLoader, b.addExecutor, b.mirrorFiles, b.addUploader, b.addRelay,
+		b.addScript, b.addLoader, b.addLister, b.addExecutor, b.mirrorFiles, b.addUploader, b.addRelay,
 		b.shareProcesses, b.adaptToWindows,
 	}
 	for _, stage := range stages {
@@ -97,6 +101,8 @@ type builder struct {
 	reports bool
 	// runsAgent means that main runs workflow-agent, for a template that names no image.
 	runsAgent bool
+	// data is nil unless the template is a data template.
+	data *step.Data
 
 	// initPatch and waitPatch are what the patches say of Argo's containers of those names, or nil. They go to the
 	// helpers that run before the step and beside it.

@@ -13,7 +13,7 @@ import (
 
 // The label of the pods that delete artifacts, as Argo has it.
 const (
-	LabelComponent      = "workflows.argoproj.io/component"
+	LabelComponent      = v1alpha1.LabelComponent
 	ComponentArtifactGC = "artifact-gc"
 )
 

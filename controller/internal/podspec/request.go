@@ -33,6 +33,8 @@ type Request struct {
 	Deadline time.Time
 	// AvoidHosts lists the hosts of earlier attempts that a retry must keep off.
 	AvoidHosts []string
+	// Plugins are for the agent's pod, whose Node has only the ID [AgentID] and whose Template is empty.
+	Plugins []step.ExecutorPlugin
 }
 
 // NeedsExecutor reports whether a template's pod reports outputs or progress through a WorkflowTaskResult.

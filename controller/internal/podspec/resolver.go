@@ -45,8 +45,16 @@ func (r *Resolver) Resolve(ctx context.Context, pod *corev1.Pod) error {
 			}
 		}
 	}
-	if volume := findVolume(pod.Spec.Volumes, executorTokenVolume); volume != nil && volume.Secret != nil {
-		return r.resolveToken(ctx, pod.Namespace, volume.Secret)
+	for _, volume := range pod.Spec.Volumes {
+		field := "executor.serviceAccountName"
+		if strings.HasPrefix(volume.Name, pluginTokenPrefix) {
+			field = "a plugin's automountServiceAccountToken"
+		} else if volume.Name != executorTokenVolume {
+			continue
+		}
+		if err := r.resolveToken(ctx, pod.Namespace, volume.Secret); err != nil {
+			return fmt.Errorf("%s: %w", field, err)
+		}
 	}
 	return nil
 }
@@ -70,8 +78,11 @@ func (r *Resolver) resolveCommand(ctx context.Context, pod *corev1.Pod, containe
 	return nil
 }
 
-// resolveToken finds the Secret that holds the token of the executor's service account.
+// resolveToken finds the Secret that holds the token of the executor's or a plugin's service account.
 func (r *Resolver) resolveToken(ctx context.Context, namespace string, source *corev1.SecretVolumeSource) error {
+	if source == nil {
+		return nil // A patch has given the volume another source.
+	}
 	name, conventional := strings.CutSuffix(source.SecretName, tokenSecretSuffix)
 	if !conventional {
 		return nil
@@ -89,7 +100,7 @@ func (r *Resolver) resolveToken(ctx context.Context, namespace string, source *c
 		return cmp.Or(account.Annotations[annotationTokenName], name+tokenSecretSuffix), nil
 	})
 	if err != nil {
-		return fmt.Errorf("executor.serviceAccountName: %w", err)
+		return err
 	}
 	source.SecretName = secret
 	return nil

@@ -13,11 +13,14 @@ import (
 	"sluice.dev/sluice/internal/step"
 )
 
-// asContainer turns a resource template into a container template that runs workflow-agent. From there on it is
+// asContainer turns a resource or data template into a container template that runs workflow-agent. From there on it is
 // built like any other, with its inputs, outputs, archived logs and patches.
 func (b *builder) asContainer() error {
 	resource, err := step.ResourceOf(b.Template)
-	if resource == nil {
+	if err == nil {
+		b.data, err = step.DataOf(b.Template)
+	}
+	if resource == nil && b.data == nil {
 		return err
 	}
 	// The container's defaults depend on the pod's.
@@ -27,6 +30,9 @@ func (b *builder) asContainer() error {
 		return err
 	}
 	b.Template, b.runsAgent = template, true
+	if b.data != nil {
+		return b.runData()
+	}
 	return b.runResource(resource)
 }
 

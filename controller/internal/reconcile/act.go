@@ -24,6 +24,7 @@ import (
 // actor does what a stored version calls for.
 type actor struct {
 	pods              Pods
+	taskSets          TaskSets
 	workflows         Workflows
 	locks             *locks.Keeper
 	prerequisites     Prerequisites
@@ -34,8 +35,9 @@ type actor struct {
 
 func (a actor) act(s *subject, before *v1alpha1.Workflow, plan *pass.Plan) error {
 	ctx := throttle.WithRank(s.ctx, throttle.Urgent)
-	err := errors.Join(a.stopPods(ctx, s, before, plan), a.startPods(ctx, s, plan), a.replaceRivals(s, plan))
-	a.followRefusals(s, plan.Workflow)
+	err := errors.Join(a.stopPods(ctx, s, before, plan), changeTasks(ctx, a.taskSets, s, plan.Workflow, plan.Agent.Tasks),
+		a.startPods(ctx, s, plan), a.replaceRivals(s, plan))
+	a.followRefusals(s, plan)
 	return err
 }
 
@@ -107,10 +109,10 @@ func (a actor) buildPod(ctx context.Context, request podspec.Request, settings p
 }
 
 // followRefusals brings a new refusal to the engine at once, and a standing one to another try later.
-func (a actor) followRefusals(s *subject, wf *v1alpha1.Workflow) {
+func (a actor) followRefusals(s *subject, plan *pass.Plan) {
 	s.attempts.Prune(func(id string) bool {
-		node := wf.Status.Nodes[id]
-		return id == "" || node != nil && node.Phase == v1alpha1.NodePending
+		node := plan.Workflow.Status.Nodes[id]
+		return id == "" || id == podspec.AgentID && plan.Agent.Wanted || node != nil && node.Phase == v1alpha1.NodePending
 	})
 	changed, retryAt := s.attempts.Schedule(a.now())
 	s.result.requeueBy(retryAt)

@@ -22,6 +22,7 @@ const maxRounds = 128
 // decider runs the engine against the ledger. It stores nothing.
 type decider struct {
 	locks    *locks.Keeper
+	taskSets TaskSets
 	lookup   func(context.Context, *store.Record) Lookup
 	reporter Reporter
 	now      func() time.Time
@@ -37,12 +38,16 @@ func (d decider) decide(s *subject, wf *v1alpha1.Workflow) (*pass.Plan, error) {
 		return nil, nil
 	}
 	lookup, now := d.lookup(s.ctx, s.record), d.now()
-	plan := d.agree(s, pass.Snapshot{
+	snapshot := pass.Snapshot{
 		Workflow: wf, MalformedSpec: s.document.MalformedSpec, MalformedStatus: s.document.MalformedStatus, EarlierSpec: s.earlierSpec,
 		Now: now, Settings: s.settings.Engine, WorkLimit: s.budget.Work, WorkCeiling: s.budget.ceiling(), Sweep: s.sweep,
 		Pods: s.podsOf(wf), Results: lookup.Results(), Refusals: s.attempts.Refusals(), Retries: s.attempts.Retries(now),
 		Sources: lookup, Baseline: lookup.Baseline(),
-	})
+	}
+	if err := readTasks(s.ctx, d.taskSets, &snapshot); err != nil {
+		return nil, err
+	}
+	plan := d.agree(s, snapshot)
 	return plan, cmp.Or(lookup.Close(), s.ctx.Err())
 }
 

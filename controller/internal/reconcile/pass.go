@@ -25,13 +25,13 @@ func New(o Options) *Reconciler {
 	return &Reconciler{
 		options: o,
 		states:  newStates(o.ResidentBytes, o.Now),
-		decider: decider{locks: o.Locks, lookup: o.Lookup, reporter: o.Reporter, now: o.Now, log: o.Log},
+		decider: decider{locks: o.Locks, taskSets: o.TaskSets, lookup: o.Lookup, reporter: o.Reporter, now: o.Now, log: o.Log},
 		writer: writer{
 			workflows: o.Workflows, locks: o.Locks, prerequisites: o.Prerequisites, reporter: o.Reporter,
 			now: o.Now, flushDelay: o.FlushDelay, maxBytes: o.MaxWorkflowBytes, log: o.Log,
 		},
 		actor: actor{
-			pods: o.Pods, workflows: o.Workflows, locks: o.Locks, prerequisites: o.Prerequisites, reporter: o.Reporter,
+			pods: o.Pods, taskSets: o.TaskSets, workflows: o.Workflows, locks: o.Locks, prerequisites: o.Prerequisites, reporter: o.Reporter,
 			resolveEntrypoint: o.ResolveEntrypoint, now: o.Now,
 		},
 	}
@@ -75,7 +75,11 @@ func (r *Reconciler) pass(s *subject) (err error) {
 }
 
 func (r *Reconciler) complete(s *subject) error {
-	return r.options.Complete(s.ctx, s.key, s.record, s.pods)
+	err := r.options.Complete(s.ctx, s.key, s.record, s.pods)
+	if s.record != nil && !s.record.Active() {
+		err = errors.Join(err, r.options.TaskSets.Delete(s.ctx, s.key))
+	}
+	return err
 }
 
 func (r *Reconciler) advance(s *subject) error {

@@ -84,6 +84,7 @@ type Settings struct {
 type Options struct {
 	Workflows     Workflows
 	Pods          Pods
+	TaskSets      TaskSets
 	Locks         *locks.Keeper
 	Lookup        func(context.Context, *store.Record) Lookup
 	Prerequisites Prerequisites

@@ -13,6 +13,7 @@ import (
 	"sluice.dev/sluice/controller/internal/engine/nodes"
 	"sluice.dev/sluice/controller/internal/engine/pass"
 	"sluice.dev/sluice/controller/internal/pods"
+	"sluice.dev/sluice/controller/internal/podspec"
 	"sluice.dev/sluice/controller/internal/podstate"
 	"sluice.dev/sluice/controller/internal/store"
 )
@@ -88,7 +89,7 @@ func (s *subject) loadOffloaded(workflows Workflows) error {
 func (s *subject) podsOf(wf *v1alpha1.Workflow) map[string]podstate.Pod {
 	byNode := make(map[string]podstate.Pod, len(s.pods))
 	for _, pod := range s.pods {
-		if pod.Owner == wf.UID && !pod.Stored && !cleared(wf, pod) {
+		if pod.Owner == wf.UID && !pod.Stored && (pod.Node == podspec.AgentID || !cleared(wf, pod)) {
 			byNode[pod.Node] = pod.Pod
 		}
 	}

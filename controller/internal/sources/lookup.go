@@ -18,6 +18,7 @@ type Sources struct {
 	Templates, ClusterTemplates *Templates
 	Parameters                  *Parameters
 	Repositories                *Repositories
+	Plugins                     *Plugins
 	Results                     *Results
 	Baselines                   *Baselines
 	// Cached finds a memoization entry. After an error it wakes the workflow when the answer is known.

@@ -25,6 +25,27 @@ type Task struct {
 	Version  int       `json:"version"`
 	Workflow Workflow  `json:"workflow"`
 	Resource *Resource `json:"resource,omitempty"`
+	Agent    *Agent    `json:"agent,omitempty"`
+	Data     *Data     `json:"data,omitempty"`
+}
+
+// Data is the task of a data step.
+type Data struct {
+	Expressions []string `json:"expressions,omitempty"`
+}
+
+// Agent is the task of the pod that serves a workflow's http and plugin steps.
+type Agent struct {
+	// Workers is how many requests may be under way at once.
+	Workers int      `json:"workers"`
+	Plugins []Plugin `json:"plugins,omitempty"`
+}
+
+// Plugin is a server in another container of the agent's pod.
+type Plugin struct {
+	// Name is that of its container.
+	Name string `json:"name"`
+	Port int32  `json:"port"`
 }
 
 // Workflow is the one that the task is part of. Its JSON is also what plugins are told.

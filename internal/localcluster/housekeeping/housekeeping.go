@@ -42,6 +42,7 @@ var watched = map[string]schema.GroupVersionResource{
 	v1alpha1.KindWorkflow:           v1alpha1.GroupVersion.WithResource(v1alpha1.ResourceWorkflows),
 	v1alpha1.KindCronWorkflow:       v1alpha1.GroupVersion.WithResource(v1alpha1.ResourceCronWorkflows),
 	v1alpha1.KindWorkflowTaskResult: v1alpha1.GroupVersion.WithResource(v1alpha1.ResourceWorkflowTaskResults),
+	v1alpha1.KindWorkflowTaskSet:    v1alpha1.GroupVersion.WithResource(v1alpha1.ResourceWorkflowTaskSets),
 }
 
 // object is the metadata of an object of any kind.

@@ -115,6 +115,7 @@ func (s *Stack) StartController(ctx context.Context, options controller.Options)
 	if s.Store != nil {
 		options.ArtifactRepository = artifact.Encode(s.Store.Repository())
 	}
+	options.ExecutorPlugins, options.WorkflowLevelExecutorPlugins = true, true
 	c, err := controller.New(options)
 	if err != nil {
 		return nil, err

@@ -60,10 +60,10 @@
 - name: features that are turned off
   spec: {archiveLogs: false}
   main: {container: {image: i}, daemon: false, sidecars: [], archiveLocation: {archiveLogs: false}}
-- name: a reference whose unsupported templates are not used
+- name: a reference with its argument
   spec: {workflowTemplateRef: {name: lib}, arguments: {parameters: [{name: who, value: me}]}}
-- name: a templateRef beside unsupported templates
-  main: {steps: [[{name: a, templateRef: {name: lib, template: greet}, arguments: {parameters: [{name: who, value: me}]}}]]}
+- name: a templateRef beside a template that cannot run
+  main: {steps: [[{name: a, templateRef: {name: flawed, template: greet}}]]}
 - name: settings with tags
   main:
     inputs: {parameters: [{name: v, value: "1"}]}
@@ -137,3 +137,11 @@
     - [{name: a, inline: {daemon: true, container: {image: i}}}]
     - [{name: b, inline: {containerSet: {containers: [{name: main, image: i}], retryStrategy: {retries: "{{workflow.priority}}"}}}}]
     - [{name: c, template: takes, arguments: {parameters: [{name: text, value: "{{steps.a.ip}} {{steps.b.outputs.result}}"}]}}]
+- name: a request whose fields are computed, and whose result is read
+  spec: {templateDefaults: {http: {url: "{{workflow.name}}"}}}
+  main:
+    steps:
+    - [{name: a, inline: {timeout: 1m, http: {method: "{{workflow.name}}", successCondition: "response.statusCode == {{workflow.priority}}"}}}]
+    - [{name: b, template: takes, arguments: {parameters: [{name: text, value: "{{steps.a.outputs.result}}"}]}}]
+- name: a listing of a whole bucket
+  main: {data: {source: {artifactPaths: {name: a, s3: {bucket: b}}}, transformation: [{expression: "filter(data, # endsWith '.log')"}]}}

@@ -84,7 +84,7 @@
 - {name: templates beside a reference, spec: {workflowTemplateRef: {name: lib}}, main: {suspend: {}}, want: "spec.templates: may not be set"}
 - {name: referenced argument, spec: {workflowTemplateRef: {name: lib}}, want: 'parameter "who" has no value'}
 
-- {name: unsupported inline, main: {steps: [[{name: a, inline: {http: {}}}]]}, want: "main.steps[0][0].inline.http: "}
+- {name: a request without a URL, main: {steps: [[{name: a, inline: {http: {}}}]]}, want: "main.steps[0][0].inline.http.url: must start with http"}
 - {name: a default sidecar without a name, spec: {templateDefaults: {sidecars: [{}]}}, main: {suspend: {}}, want: "spec.templateDefaults.sidecars[0].name: is required"}
 - {name: a sidecar's unknown field, main: {container: {image: i}, sidecars: [{name: a, image: i, comand: [x]}]}, want: 'main.sidecars[0].comand: unknown field (did you mean "command"?)'}
 - {name: a sidecar without an image, main: {container: {image: i}, sidecars: [{name: a}]}, want: "main.sidecars[0].image: is required"}
@@ -102,17 +102,17 @@
 - name: the address of a step that is no daemon
   main: {steps: [[{name: a, template: pod}], [{name: b, template: takes, arguments: {parameters: [{name: text, value: "{{steps.a.ip}}"}]}}]]}
   want: "failed to resolve {{steps.a.ip}}"
-- name: unsupported behind two calls
-  spec: {hooks: {exit: {templateRef: {name: lib, template: calls-fetch}}}}
+- name: a flaw behind two calls
+  spec: {hooks: {exit: {templateRef: {name: flawed, template: calls-fetch}}}}
   main: {suspend: {}}
-  want: "WorkflowTemplate/lib: spec.templates[2].http: http templates are not supported"
-- name: unsupported behind a parameter
+  want: "WorkflowTemplate/flawed: spec.templates[2].http.url"
+- name: a flaw behind a parameter
   spec: {arguments: {parameters: [{name: which, value: fetch}]}}
-  main: {steps: [[{name: a, templateRef: {name: lib, template: "{{workflow.parameters.which}}"}}]]}
+  main: {steps: [[{name: a, templateRef: {name: flawed, template: "{{workflow.parameters.which}}"}}]]}
   want: "spec.templates[2].http"
-- name: unsupported entrypoint of a reference
-  spec: {workflowTemplateRef: {name: lib}, entrypoint: calls-fetch, arguments: {parameters: [{name: who, value: me}]}}
-  want: "WorkflowTemplate/lib: spec.templates[2].http"
+- name: a flawed entrypoint of a reference
+  spec: {workflowTemplateRef: {name: flawed}, entrypoint: calls-fetch}
+  want: "WorkflowTemplate/flawed: spec.templates[2].http"
 - name: an output's source without braces
   main: {steps: [[{name: a, template: gives}]], outputs: {parameters: [{name: o, valueFrom: {parameter: steps.a.outputs.parameters.ot}}]}}
   want: "main.outputs.parameters[0].valueFrom.parameter: failed to resolve"
@@ -161,3 +161,20 @@
   want: "failed to resolve {{workflow.outputs.artifacts.shared}}"
 - {name: an unknown strategy of artifactGC, spec: {artifactGC: {strategy: Always}}, main: {suspend: {}}, want: "spec.artifactGC.strategy: "}
 - {name: a mistyped repository reference, spec: {artifactRepositoryRef: {name: a}}, main: {suspend: {}}, want: "spec.artifactRepositoryRef.name: unknown field"}
+- {name: a request's unknown field, main: {http: {url: "http://a", header: []}}, want: 'main.http.header: unknown field (did you mean "headers"?)'}
+- {name: a request's method, main: {http: {url: "http://a", method: "GET /"}}, want: "main.http.method: "}
+- {name: a request's timeout, main: {http: {url: "http://a", timeoutSeconds: 0}}, want: "main.http.timeoutSeconds: must be at least 1"}
+- {name: a header's name, main: {http: {url: "http://a", headers: [{name: "a: b"}]}}, want: "main.http.headers[0].name: "}
+- {name: a header's Secret, main: {http: {url: "http://a", headers: [{name: a, valueFrom: {secretKeyRef: {name: s}}}]}}, want: "secretKeyRef: needs a name and a key"}
+- {name: a request's condition, main: {http: {url: "http://a", successCondition: "1 =="}}, want: "main.http.successCondition: "}
+- {name: a request's tag, main: {http: {url: "{{inputs.parameters.x}}"}}, want: "failed to resolve {{inputs.parameters.x}}"}
+- {name: a request's podResources, main: {http: {url: "http://a"}, podResources: {}}, want: "main.podResources: is not valid in http"}
+- {name: a request and a plugin, main: {http: {url: "http://a"}, plugin: {a: {}}}, want: has several types}
+- {name: two plugins in a template, main: {plugin: {a: {}, b: {}}}, want: "main.plugin: must be an object with exactly one key"}
+- name: a plugin without a port
+  spec: {executorPlugins: [{metadata: {name: a}, spec: {sidecar: {container: {name: a, image: i}}}}]}
+  main: {plugin: {a: {}}}
+  want: "spec.executorPlugins[0].spec.sidecar.container.ports: must start with"
+- {name: data without a source, main: {data: {}}, want: "main.data.source.artifactPaths: is required"}
+- {name: data from git, main: {data: {source: {artifactPaths: {git: {repo: r}}}}}, want: "artifactPaths.git: has no keys to list"}
+- {name: a transformation, main: {data: {source: {artifactPaths: {s3: {key: k}}}, transformation: [{expression: "filter("}]}}, want: "main.data.transformation[0].expression: "}

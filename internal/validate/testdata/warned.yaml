@@ -65,3 +65,5 @@
 - name: a set's mount of no volume
   main: {containerSet: {volumeMounts: [{name: work, mountPath: /w}], containers: [{name: a, image: i}]}}
   want: 'main.containerSet.volumeMounts[0].name: volume "work" is not defined'
+- {name: a flaw in a referenced template that is not called, spec: {workflowTemplateRef: {name: flawed}}, want: "spec.templates[2].http.url"}
+- {name: a request's own account, main: {http: {url: "http://a"}, serviceAccountName: a}, want: "main.serviceAccountName: has no effect in an http template"}

@@ -6,6 +6,13 @@ rules:
   - apiGroups: [argoproj.io]
     resources: [workflowtaskresults]
     verbs: [create, patch]
+  # The agent pod, for http and plugin steps.
+  - apiGroups: [argoproj.io]
+    resources: [workflowtasksets]
+    verbs: [list, watch]
+  - apiGroups: [argoproj.io]
+    resources: [workflowtasksets/status]
+    verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

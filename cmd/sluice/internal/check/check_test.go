@@ -86,7 +86,7 @@ func TestOneFile(t *testing.T) {
 		{labelled("Semaphore") + "data: {a: 3}", "data.a: expected a string, found a number (put it in quotes)"},
 		{labelled("Semaphore") + "data: {a: '-1'}", "f.yaml:4: error: ConfigMap c: data.a: "},
 		{labelled("semaphore"), `did you mean "Semaphore"?`},
-		{labelled("ExecutorPlugin"), "plugins are not supported"},
+		{labelled("ExecutorPlugin"), "data.sidecar.container: is required"},
 	} {
 		file := filepath.Join(t.TempDir(), "f.yaml")
 		require.NoError(t, os.WriteFile(file, []byte(c.content), 0o600))

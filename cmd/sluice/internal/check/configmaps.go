@@ -18,14 +18,14 @@ import (
 	"sluice.dev/sluice/controller/semaphore"
 	"sluice.dev/sluice/internal/artifact"
 	"sluice.dev/sluice/internal/lockspec"
+	"sluice.dev/sluice/internal/step"
 	"sluice.dev/sluice/internal/suggest"
 	"sluice.dev/sluice/internal/validate"
 )
 
-const typePlugin = "ExecutorPlugin"
-
 var configMapTypes = []string{
 	v1alpha1.ConfigMapTypeSemaphore, v1alpha1.ConfigMapTypeParameter, v1alpha1.ConfigMapTypeCache, v1alpha1.ConfigMapTypeWorkflowDefaults,
+	v1alpha1.ConfigMapTypeExecutorPlugin,
 }
 
 const typeField = "metadata.labels[" + v1alpha1.LabelConfigMapType + "]"
@@ -104,8 +104,12 @@ func (s *set) checkByType(o *object) {
 		}
 	case v1alpha1.ConfigMapTypeParameter, v1alpha1.ConfigMapTypeCache:
 		o.relevant = true
-	case typePlugin:
-		o.report(Error, validate.Problem{Field: typeField, Cause: "plugins are not supported", Unsupported: true})
+	case v1alpha1.ConfigMapTypeExecutorPlugin:
+		o.relevant = true
+		if _, err := step.PluginIn(o.configMap); err != nil {
+			field, cause, _ := strings.Cut(err.Error(), ": ")
+			o.report(Error, validate.Problem{Field: field, Cause: cause})
+		}
 	default:
 		if labelled {
 			o.report(Error, validate.Problem{

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	"sluice.dev/sluice/api/v1alpha1"
@@ -72,7 +73,7 @@ type state struct {
 }
 
 func observe(workflows []*v1alpha1.Workflow, pods []corev1.Pod) state {
-	s := state{moving: slices.ContainsFunc(pods, podMoves)}
+	s := state{moving: slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return podMoves(pod) && !isIdleAgent(pod, workflows) })}
 	for _, workflow := range workflows {
 		s.versions = append(s.versions, workflow.ResourceVersion)
 		if !workflow.Status.Phase.Completed() {
@@ -80,6 +81,20 @@ func observe(workflows []*v1alpha1.Workflow, pods []corev1.Pod) state {
 		}
 	}
 	return s
+}
+
+// isIdleAgent reports whether a pod runs only in case its workflow has another http or plugin step.
+func isIdleAgent(pod corev1.Pod, workflows []*v1alpha1.Workflow) bool {
+	i := slices.IndexFunc(workflows, func(w *v1alpha1.Workflow) bool { return metav1.IsControlledBy(&pod, w) })
+	if pod.Labels[v1alpha1.LabelComponent] != "agent" || i < 0 {
+		return false
+	}
+	for _, node := range workflows[i].Status.Nodes {
+		if node.Type.RunsInAgent() && !node.Phase.Finished() && node.SynchronizationStatus == nil {
+			return false
+		}
+	}
+	return true
 }
 
 // podMoves is false for a pod that has ended, or has a container that says why it cannot start.

@@ -63,7 +63,8 @@ type Set []Body
 
 // NewSet returns the bodies of one pass. A new kind of template is one more entry here.
 func NewSet(resolver *scope.Resolver, cache *Cache) Set {
-	return Set{&pods{State: resolver.State, resolver: resolver}, &suspends{State: resolver.State, resolver: resolver, cache: cache}}
+	agent := newAgentSteps(resolver)
+	return Set{&pods{State: resolver.State, resolver: resolver}, &suspends{State: resolver.State, resolver: resolver, cache: cache}, agent, pluginSteps{agent}}
 }
 
 // For returns the body that runs a template, or nil.

@@ -71,7 +71,7 @@ func podFields(spec *v1alpha1.WorkflowSpec, tmpl *v1alpha1.Template, s scope.Sco
 	bare.Entrypoint, bare.OnExit, bare.PodSpecPatch, bare.Arguments = "", "", "", v1alpha1.Arguments{}
 	bare.Templates, bare.TemplateDefaults, bare.Hooks, bare.Volumes, bare.VolumeClaimTemplates = nil, nil, nil, nil, nil
 	bare.Metrics, bare.WorkflowMetadata, bare.RetryStrategy, bare.Synchronization = nil, nil, nil, nil
-	bare.ArtifactGC, bare.ArtifactRepositoryRef = nil, nil
+	bare.ArtifactGC, bare.ArtifactRepositoryRef, bare.ExecutorPlugins = nil, nil, nil
 	resolved, err := scope.Apply(s, bare)
 	if err != nil {
 		return nil, err

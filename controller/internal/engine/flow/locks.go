@@ -37,7 +37,7 @@ func (l locked) advance(node *v1alpha1.NodeStatus) *v1alpha1.NodeStatus {
 	node = l.runUnlocked(c, node, noEdges)
 	if thaw(); !node.Phase.Finished() {
 		l.admission.Hold(admission.RequestOf(&c.Call, node.StartedAt.Time))
-		if node.Type != v1alpha1.NodeTypePod && l.standing.Blocked() {
+		if node.Type != v1alpha1.NodeTypePod && !node.Type.RunsInAgent() && l.standing.Blocked() {
 			node = l.markWaiting(node)
 		}
 	}

@@ -29,7 +29,7 @@ type Counts struct {
 // Progress sums up the nodes that do work themselves.
 func (c *Counts) Progress() Progress { return c.progress }
 
-// ActivePods counts the unfinished pod nodes that do not wait for a lock.
+// ActivePods counts the unfinished pod, http and plugin nodes that do not wait for a lock.
 func (c *Counts) ActivePods() int64 { return c.activePods }
 
 // ActiveChildren counts the children of a steps or DAG node that use up its parallelism.
@@ -87,6 +87,9 @@ func (c *Counts) count(node *v1alpha1.NodeStatus, sign int64) {
 	case node.Phase.Finished():
 	case IsWaiter(node):
 		add(c.awaited, node.SynchronizationStatus.Waiting)
+	case node.Type.RunsInAgent():
+		c.activePods += sign
+		add(c.active, node.BoundaryID)
 	case node.Type == v1alpha1.NodeTypePod:
 		c.activePods += sign
 		add(c.active, node.BoundaryID)

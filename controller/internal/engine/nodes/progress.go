@@ -58,7 +58,7 @@ func (p Progress) Text() v1alpha1.Progress {
 
 // isWork reports whether a node counts for progress by itself, rather than as the sum of others.
 func isWork(node *v1alpha1.NodeStatus) bool {
-	return node.Type == v1alpha1.NodeTypePod || node.Type == v1alpha1.NodeTypeContainer || node.Type == v1alpha1.NodeTypeSuspend
+	return node.Type == v1alpha1.NodeTypePod || node.Type == v1alpha1.NodeTypeContainer || node.Type == v1alpha1.NodeTypeSuspend || node.Type.RunsInAgent()
 }
 
 // ProgressOf returns what a node adds to the progress of those around it.

@@ -41,6 +41,7 @@ type Plan struct {
 	Stop []string
 	// Restart lists the IDs of nodes whose pod failed before it ran. It is deleted, and then listed in Start again.
 	Restart []string
+	Agent   AgentPlan
 
 	// Changed lists the nodes that entered a new phase in this version.
 	Changed []*v1alpha1.NodeStatus

@@ -32,6 +32,9 @@ type Snapshot struct {
 	Refusals map[string]fault.Refusal
 	// Retries holds the refused nodes whose pods are to be tried again now.
 	Retries map[string]bool
+	// TaskSet is that of the workflow's present run, or nil. TaskSetProblem says why that is not known, if it is not.
+	TaskSet        *v1alpha1.WorkflowTaskSet
+	TaskSetProblem string
 
 	Locks   lock.Standings
 	Sources Sources
@@ -74,6 +77,7 @@ type Settings struct {
 	KeepsLogs bool
 	// NoArtifactGC leaves out the finalizer of artifactGC.
 	NoArtifactGC bool
+	Agent        AgentSettings
 	// TransientErrors matches further messages that count as transient. It may be nil.
 	TransientErrors *regexp.Regexp
 }

@@ -53,9 +53,6 @@ func judgeEdit(s *pass.State, check func(stored *v1alpha1.WorkflowSpec) error) (
 	if harmless(s.MalformedSpec) && check(stored) == nil {
 		return &edit{stored: stored, refusal: refusal + ". The workflow goes on without it"}, nil
 	}
-	if problems, _ := errors.AsType[validate.Problems](problem); slices.ContainsFunc(problems, func(p validate.Problem) bool { return p.Unsupported }) {
-		return nil, InvalidError{problem}
-	}
 	return &edit{stored: stored, refusal: refusal + ". Nothing new starts until it is mended", held: true}, nil
 }
 

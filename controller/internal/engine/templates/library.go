@@ -11,7 +11,6 @@ import (
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/controller/internal/engine/pass"
 	"sluice.dev/sluice/internal/template"
-	"sluice.dev/sluice/internal/validate"
 )
 
 const (
@@ -133,9 +132,6 @@ func (l Library) find(home, name string) (*v1alpha1.Template, error) {
 		return nil, fmt.Errorf("template %s not found in workflow template %s", name, resource)
 	}
 	tmpl := *spec.Template(name)
-	if err := validate.Supported(&tmpl); err != nil {
-		return nil, fmt.Errorf("template %s of workflow template %s: %w", name, resource, err)
-	}
 	if metadata := spec.PodMetadata; metadata != nil {
 		tmpl.Metadata.Labels = overlay(metadata.Labels, tmpl.Metadata.Labels)
 		tmpl.Metadata.Annotations = overlay(metadata.Annotations, tmpl.Metadata.Annotations)

@@ -7,7 +7,7 @@ spec:
   templates:
     - name: notify
       http:
-        url: https://example.com
+        ulr: https://example.com
 ---
 apiVersion: argoproj.io/v1alpha1
 kind: Workflow
