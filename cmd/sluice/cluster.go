@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"net"
 	"strings"
 
 	"github.com/go-logr/logr"
@@ -21,7 +22,7 @@ import (
 
 // clusterOptions are the flags of the commands that look at the queues of a cluster.
 type clusterOptions struct {
-	kubeconfig, context, namespace, configMap string
+	kubeconfig, context, namespace, configMap, databaseAddress string
 }
 
 func (o *clusterOptions) addFlags(cmd *cobra.Command, namespaceUsage string) {
@@ -30,6 +31,7 @@ func (o *clusterOptions) addFlags(cmd *cobra.Command, namespaceUsage string) {
 	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "the kubeconfig file")
 	flags.StringVar(&o.context, "context", "", "the kubeconfig context")
 	flags.StringVar(&o.configMap, "configmap", config.DefaultName, "the controller's ConfigMap, as NAME or NAMESPACE/NAME")
+	flags.StringVar(&o.databaseAddress, "database-address", "", "reach the database of shared locks at this HOST:PORT, such as a port-forward's")
 	completeFlag(cmd, "namespace", o.completeNamespaces)
 	completeFlag(cmd, "context", o.completeContexts)
 }
@@ -44,22 +46,25 @@ func (o *clusterOptions) loader() clientcmd.ClientConfig {
 
 // cluster is where a command works.
 type cluster struct {
-	rest      *rest.Config
-	namespace string
-	config    types.NamespacedName
+	observe.Options
+
+	rest *rest.Config
 }
 
 func (o *clusterOptions) connect() (c cluster, err error) {
 	loader := o.loader()
 	if c.rest, err = loader.ClientConfig(); err == nil {
-		c.namespace, _, err = loader.Namespace()
+		c.Namespace, _, err = loader.Namespace()
 	}
 	if err != nil {
 		return c, fmt.Errorf("reading the kubeconfig: %w", err)
 	}
 	c.rest.QPS = -1                // Requests go one at a time.
 	klog.SetLogger(logr.Discard()) // It would only repeat errors that the command words better.
-	c.config = parseConfigMapFlag(o.configMap)
+	c.Config, c.DatabaseAddress = parseConfigMapFlag(o.configMap), o.databaseAddress
+	if _, _, err := net.SplitHostPort(o.databaseAddress); err != nil && o.databaseAddress != "" {
+		return c, fmt.Errorf("--database-address: %w", err)
+	}
 	return c, nil
 }
 
@@ -71,7 +76,7 @@ func parseConfigMapFlag(text string) types.NamespacedName {
 }
 
 func (c cluster) reader() (*observe.Reader, error) {
-	return observe.NewReader(c.rest, observe.Options{Namespace: c.namespace, Config: c.config})
+	return observe.NewReader(c.rest, c.Options)
 }
 
 func (c cluster) snapshot(ctx context.Context) (*lockview.Snapshot, error) {

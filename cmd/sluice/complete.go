@@ -17,6 +17,8 @@ import (
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/cmd/sluice/internal/lockview"
 	"sluice.dev/sluice/cmd/sluice/internal/observe"
+	"sluice.dev/sluice/cmd/sluice/internal/steer"
+	"sluice.dev/sluice/internal/lock"
 )
 
 // completionTimeout keeps a shell from hanging on a cluster that does not answer.
@@ -76,7 +78,7 @@ func (o *clusterOptions) completeNamespaces(cmd *cobra.Command, _ []string, type
 
 func (o *clusterOptions) completeWorkflows(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 	return o.offer(cmd, typed, func(ctx context.Context, c cluster) ([]string, error) {
-		return c.names(ctx, v1alpha1.GroupVersion.WithResource(v1alpha1.ResourceWorkflows), c.namespace, observe.Unfinished)
+		return c.names(ctx, v1alpha1.GroupVersion.WithResource(v1alpha1.ResourceWorkflows), c.Namespace, observe.Unfinished)
 	})
 }
 
@@ -85,9 +87,12 @@ func (o *clusterOptions) completeContexts(*cobra.Command, []string, string) ([]s
 	return slices.Sorted(maps.Keys(kubeconfig.Contexts)), cobra.ShellCompDirectiveNoFileComp
 }
 
-// completeLimits offers the keys of the labelled ConfigMaps, or of the one whose name has been typed.
+// completeLimits offers the keys of the labelled ConfigMaps, or of the one or the database whose name has been typed.
 func (o *clusterOptions) completeLimits(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 	return o.offer(cmd, typed, func(ctx context.Context, c cluster) (names []string, err error) {
+		if strings.HasPrefix(typed, steer.DatabasePrefix[:1]) {
+			return c.databaseLimits(ctx)
+		}
 		core, err := corev1client.NewForConfig(c.rest)
 		if err != nil {
 			return nil, err
@@ -96,7 +101,7 @@ func (o *clusterOptions) completeLimits(cmd *cobra.Command, _ []string, typed st
 		if name, _, named := strings.Cut(typed, "/"); named {
 			selector = metav1.SingleObject(metav1.ObjectMeta{Name: name})
 		}
-		list, err := core.ConfigMaps(c.namespace).List(ctx, selector)
+		list, err := core.ConfigMaps(c.Namespace).List(ctx, selector)
 		if err != nil {
 			return nil, err
 		}
@@ -109,13 +114,25 @@ func (o *clusterOptions) completeLimits(cmd *cobra.Command, _ []string, typed st
 	})
 }
 
+func (c cluster) databaseLimits(ctx context.Context) (names []string, err error) {
+	store, err := c.limits()
+	if err != nil {
+		return nil, err
+	}
+	limit, err := store.Get(ctx, lock.DatabaseSemaphoreName(c.Namespace, ""))
+	for _, key := range limit.Siblings {
+		names = append(names, steer.DatabasePrefix+key)
+	}
+	return names, err
+}
+
 func (o *clusterOptions) completeLocks(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 	return o.offer(cmd, typed, func(ctx context.Context, c cluster) (names []string, err error) {
 		snapshot, err := c.snapshot(ctx)
 		if err != nil {
 			return nil, err
 		}
-		for _, l := range snapshot.Report(lockview.Filter{Namespace: c.namespace}).Locks {
+		for _, l := range snapshot.Report(lockview.Filter{Namespace: c.Namespace}).Locks {
 			names = append(names, l.Name.Short())
 		}
 		return names, nil

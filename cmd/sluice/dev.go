@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/types"
 
+	"sluice.dev/sluice/cmd/sluice/internal/observe"
 	"sluice.dev/sluice/controller"
 	"sluice.dev/sluice/controller/config"
 	"sluice.dev/sluice/internal/localcluster/stack"
@@ -73,7 +74,7 @@ func (o *devOptions) serve(cmd *cobra.Command) error {
 	running, ctx := errgroup.WithContext(ctx)
 	running.Go(func() error {
 		controllerConfig := types.NamespacedName{Namespace: stack.ControllerNamespace, Name: config.DefaultName}
-		return serveUI(ctx, listener, cluster{rest: local.Config(), config: controllerConfig}, "local cluster", false)
+		return serveUI(ctx, listener, cluster{rest: local.Config(), Options: observe.Options{Config: controllerConfig}}, "local cluster", false)
 	})
 	running.Go(func() error {
 		select {

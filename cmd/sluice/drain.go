@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -54,7 +55,7 @@ func (o *drainOptions) drain(parent context.Context, c cluster, name lock.Name, 
 	quiet.Stop()
 	defer quiet.Stop()
 
-	c.namespace = name.Namespace()
+	c.Namespace, c.OnlyUsed, c.Named = name.Namespace(), true, []lock.Name{name}
 	counting, last := false, ""
 	err := c.watch(ctx, lockview.Filter{Name: string(name)}, func(report lockview.Report, current bool) error {
 		state, empty, err := o.state(report, current)
@@ -90,19 +91,26 @@ func (o *drainOptions) state(report lockview.Report, current bool) (state string
 		return "The cluster does not answer; still waiting.\n", false, nil
 	}
 	var holders []lockview.Holder
+	hidden := slices.Clip(report.Hidden)
 	for _, l := range report.Locks {
 		if l.Limit != nil && *l.Limit > 0 {
 			return "", false, fmt.Errorf("somebody has opened it again, with a limit of %d", *l.Limit)
 		}
-		holders = append(holders, l.Holders...)
+		switch {
+		case l.Unseen != "":
+			holders, hidden = append(holders, l.Holders...), append(hidden, l.Unseen+".")
+		case !l.Shared:
+			holders = append(holders, l.Holders...)
+		case len(l.Holders) > len(holders):
+			holders = l.Holders // Each instance lists them all.
+		}
 	}
 	switch {
 	case len(holders) > 0:
-		return fmt.Sprintf("Waiting for %s; %s/%s has held it longest.\n",
-			lockview.Count(len(holders), "holder", "holders"), holders[0].Namespace, holders[0].Workflow), false, nil
-	case len(report.Hidden) > 0 && !o.ignoreHidden:
+		return fmt.Sprintf("Waiting for %s; %s is the first.\n", lockview.Count(len(holders), "holder", "holders"), lockview.Printable(holders[0].Who())), false, nil
+	case len(hidden) > 0 && !o.ignoreHidden:
 		return "", false, fmt.Errorf("it is closed and no holder is to be seen, but some may be hidden from you; "+
-			"if there can be none, pass --ignore-hidden.\nNote: %s", strings.Join(report.Hidden, "\nNote: "))
+			"if there can be none, pass --ignore-hidden.\nNote: %s", strings.Join(hidden, "\nNote: "))
 	default:
 		return "", true, nil
 	}

@@ -35,14 +35,15 @@ func newLimitCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "limit",
 		Short: "Read, change, close and reopen a semaphore's limit",
-		Long: `Read or change a semaphore's limit, named as CONFIGMAP/KEY or by the lock's full name.
+		Long: `Read or change a semaphore's limit, named as CONFIGMAP/KEY, as Database/KEY if it is in the database, or by the
+lock's full name.
 A change takes effect at once, evicts no holder, and never overwrites somebody else's edit.`,
 		Example: `  sluice limit set limits/database 10
   sluice limit close limits/database --wait && ./migrate.sh && sluice limit open limits/database`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	o.addFlags(cmd, "the ConfigMap's namespace")
+	o.addFlags(cmd, "the semaphore's namespace")
 	o.output.addFlag(cmd)
 	add := func(use, short string, args int, run func(*cobra.Command, []string) error) *cobra.Command {
 		sub := &cobra.Command{Use: use, Short: short, Args: cobra.ExactArgs(args), ValidArgsFunction: firstArgument(o.completeLimits), RunE: run}
@@ -76,7 +77,7 @@ func (o *limitOptions) read(ctx context.Context, text string) (stored storedLimi
 	if stored.cluster, err = o.connect(); err != nil {
 		return stored, err
 	}
-	name, err := steer.ParseName(stored.cluster.namespace, text)
+	name, err := steer.ParseName(stored.cluster.Namespace, text)
 	if err != nil {
 		return stored, err
 	}
@@ -89,7 +90,11 @@ func (o *limitOptions) read(ctx context.Context, text string) (stored storedLimi
 // limits returns the store of the cluster's limits.
 func (c cluster) limits() (steer.Store, error) {
 	core, err := corev1client.NewForConfig(c.rest)
-	return steer.ConfigMaps{Client: core}, err
+	if err != nil {
+		return nil, err
+	}
+	reader, err := c.reader()
+	return steer.Stores{ConfigMaps: steer.ConfigMaps{Client: core}, Database: steer.Database{Open: reader.OpenDatabase}}, err
 }
 
 func (o *limitOptions) get(cmd *cobra.Command, args []string) error {

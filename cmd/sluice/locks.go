@@ -61,9 +61,9 @@ func (o *locksOptions) run(cmd *cobra.Command, names []string) error {
 		return err
 	}
 	if o.allNamespaces {
-		c.namespace = ""
+		c.Namespace = ""
 	}
-	if o.filter = (lockview.Filter{Namespace: c.namespace, Name: strings.Join(names, "")}); o.filter.Name == "" {
+	if o.filter = (lockview.Filter{Namespace: c.Namespace, Name: strings.Join(names, "")}); o.filter.Name == "" {
 		o.rows = overviewRows
 	}
 	if o.watch {

@@ -2,17 +2,12 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
-	"sluice.dev/sluice/cmd/sluice/internal/lockview"
-	"sluice.dev/sluice/controller/config"
 	"sluice.dev/sluice/internal/database"
 )
 
@@ -91,28 +86,9 @@ func (o *releaseOptions) openLocks(ctx context.Context) (*database.Locks, error)
 	if err != nil {
 		return nil, err
 	}
-	core, err := corev1client.NewForConfig(c.rest)
+	reader, err := c.reader()
 	if err != nil {
 		return nil, err
 	}
-	if c.config.Namespace == "" {
-		c.config.Namespace = lockview.DefaultNamespace
-	}
-	configMap, err := core.ConfigMaps(c.config.Namespace).Get(ctx, c.config.Name, metav1.GetOptions{})
-	if err != nil {
-		return nil, fmt.Errorf("reading the controller's config, which --configmap names as %s: %w", c.config, err)
-	}
-	parsed, err := config.Parse(configMap.Data)
-	if err != nil {
-		return nil, fmt.Errorf("ConfigMap %s: %w", c.config, err)
-	}
-	settings := parsed.Databases.Synchronization
-	if settings == nil {
-		return nil, errors.New("ConfigMap " + c.config.String() + " has no section synchronization")
-	}
-	db, err := database.Open(settings.Connection, core.Secrets(c.config.Namespace))
-	if err != nil {
-		return nil, fmt.Errorf("ConfigMap %s: synchronization: %w", c.config, err)
-	}
-	return database.NewLocks(db, settings), nil
+	return reader.OpenDatabase(ctx)
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/pkg/browser"
 	"github.com/spf13/cobra"
 
-	"sluice.dev/sluice/cmd/sluice/internal/observe"
 	"sluice.dev/sluice/cmd/sluice/internal/ui"
 )
 
@@ -80,7 +79,8 @@ func listenOnLoopback(port uint16) (listener net.Listener, address string, err e
 }
 
 func serveUI(ctx context.Context, listener net.Listener, c cluster, name string, readOnly bool) error {
-	reader, err := observe.NewReader(c.rest, observe.Options{Namespace: c.namespace, Config: c.config, Refusals: true})
+	c.Refusals = true
+	reader, err := c.reader()
 	if err != nil {
 		return err
 	}

@@ -55,10 +55,11 @@ func (o *whyOptions) run(cmd *cobra.Command, args []string) error {
 
 // find returns a workflow and the queues around it. The name may begin with a namespace.
 func (c cluster) find(ctx context.Context, name string) (*lockview.Snapshot, *lockview.Workflow, error) {
-	key := types.NamespacedName{Namespace: c.namespace, Name: strings.TrimSpace(name)}
+	key := types.NamespacedName{Namespace: c.Namespace, Name: strings.TrimSpace(name)}
 	if namespace, rest, qualified := strings.Cut(key.Name, "/"); qualified {
-		key, c.namespace = types.NamespacedName{Namespace: namespace, Name: rest}, namespace
+		key, c.Namespace = types.NamespacedName{Namespace: namespace, Name: rest}, namespace
 	}
+	c.OnlyUsed = true
 	reader, err := c.reader()
 	if err != nil {
 		return nil, nil, err

@@ -22,12 +22,12 @@ func (r *claimReader) databaseSemaphore(field string, ref v1alpha1.SemaphoreRef)
 		r.refuse(field+".database", "must have one field, key, which is a string")
 		return
 	}
-	r.checkName(field+".database.key", source.Key, databaseKeyFaults)
+	r.checkName(field+".database.key", source.Key, DatabaseKeyFaults)
 	r.add(field, lock.Claim{Lock: lock.DatabaseSemaphoreName(r.namespaceOf(field, ref.Namespace), source.Key), Weight: 1})
 }
 
-// databaseKeyFaults allows only what every database stores and compares alike. MySQL ignores accents and trailing spaces.
-func databaseKeyFaults(key string) []string {
+// DatabaseKeyFaults allows only what every database stores and compares alike. MySQL ignores accents and trailing spaces.
+func DatabaseKeyFaults(key string) []string {
 	switch {
 	case len(key) > lock.MaxDatabaseKey:
 		return []string{validation.MaxLenError(lock.MaxDatabaseKey)}

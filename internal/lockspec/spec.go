@@ -123,7 +123,7 @@ func (r *claimReader) semaphore(field string, ref v1alpha1.SemaphoreRef) {
 
 func (r *claimReader) mutex(field string, mutex v1alpha1.Mutex) {
 	if mutex.Database {
-		r.checkName(field+".name", mutex.Name, databaseKeyFaults)
+		r.checkName(field+".name", mutex.Name, DatabaseKeyFaults)
 		r.add(field, lock.Claim{Lock: lock.DatabaseMutexName(r.namespaceOf(field, mutex.Namespace), mutex.Name), Weight: 1})
 		return
 	}

@@ -145,8 +145,7 @@ func TestLimitCommandChangesClosesAndReopens(t *testing.T) {
 
 func (e lockEnv) complete(words ...string) string {
 	e.t.Helper()
-	last := len(words) - 1
-	args := append(append([]string{"__complete"}, words[:last]...), "--kubeconfig", e.Kubeconfig, "-n", e.Namespace, words[last])
+	args := append([]string{"__complete", words[0], "--kubeconfig", e.Kubeconfig, "-n", e.Namespace}, words[1:]...)
 	printed, err := sluiceCommand(e.t, "", args...).Output()
 	require.NoError(e.t, err)
 	return string(printed)

@@ -15,6 +15,7 @@ import (
 
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/cmd/sluice/internal/lockview"
+	"sluice.dev/sluice/internal/database"
 	"sluice.dev/sluice/internal/lock"
 	"sluice.dev/sluice/internal/lockstatus"
 )
@@ -37,6 +38,9 @@ type world struct {
 	workflows    []*v1alpha1.Workflow
 	pods         []*corev1.Pod
 	namespaces   []*corev1.Namespace
+	// tables is nil without a database.
+	tables      *database.State
+	tablesError error
 }
 
 func newWorld(t testing.TB, limit string) *world {
@@ -123,6 +127,12 @@ func (w *world) observe() lockview.Observation {
 			stored.Locks = &corev1.ConfigMap{Data: map[string]string{lock.SavedKey: string(text)}}
 		}
 		o.Installations = []*lockview.Installation{lockview.NewInstallation("argo", "config", stored)}
+	}
+	if w.tables != nil {
+		settings := o.Installations[0].Config.Databases.Synchronization
+		o.Database = &lockview.Database{
+			Settings: settings, Tables: database.NewLocks(&database.DB{}, settings), Read: func() (database.State, error) { return *w.tables, w.tablesError },
+		}
 	}
 	return o
 }

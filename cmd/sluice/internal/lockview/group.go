@@ -87,11 +87,12 @@ func (g *group) rebuild(o Observation, limits *limitReader) time.Time {
 	for _, ref := range used {
 		ledger.SetLimits(ref, limits.source(ref).limits)
 	}
+	ledger.Lend(semaphore.Loan{Limits: g.databaseLimits(ledger, limits.shared)})
 	ledger.Open()
 
 	views := ledger.Locks()
 	for _, view := range views {
-		g.add(limits.describe(view))
+		g.add(limits.describe(view, g.installation))
 		r.free[view.Lock] = view.Limit - view.Held
 	}
 	for _, view := range views {
@@ -101,6 +102,22 @@ func (g *group) rebuild(o Observation, limits *limitReader) time.Time {
 		r.addPassedOver(w)
 	}
 	return ledger.NextExpiry()
+}
+
+// databaseLimits returns those that can be read, as a loan has them.
+func (g *group) databaseLimits(ledger *semaphore.Ledger, shared sharedReader) map[lock.Name]int {
+	limits := map[lock.Name]int{}
+	for _, usage := range ledger.Usage() {
+		if !usage.Lock.InDatabase() || usage.Lock.IsMutex() {
+			continue
+		}
+		if limit, err := shared.limit(g.installation, usage.Lock); limit.Listed {
+			limits[usage.Lock] = limit.Slots
+		} else if err == nil {
+			limits[usage.Lock] = -1
+		}
+	}
+	return limits
 }
 
 func (g *group) add(l *Lock) { l.InstanceID, g.locks[l.Name] = g.instanceID, l }
@@ -149,9 +166,7 @@ func (r reading) addUsers(l *Lock, view semaphore.Lock) {
 		l.Waiters = append(l.Waiters, r.waiter(l, entry))
 	}
 	for _, waiter := range l.Waiters {
-		if l.Deadlock = l.Deadlock || waiter.Deadlock; l.WaitingSince.IsZero() || waiter.Since.Before(l.WaitingSince) {
-			l.WaitingSince = waiter.Since
-		}
+		l.noteWait(waiter)
 	}
 	if l.Rate != "" && r.saved() != nil {
 		l.RateUsed = new(view.RateUsed)
@@ -167,7 +182,7 @@ func (r reading) waiter(l *Lock, entry semaphore.Entry) Waiter {
 		Deadlock: standing.Deadlock != "" || w.deadlocked && strings.HasPrefix(step.message, "Deadlock"),
 	}
 	blocker := r.locks[standing.BlockedBy]
-	switch hidden := blocker != nil && blocker.Limit == nil && r.limits.hides(blocker.Name); {
+	switch hidden := blocker != nil && blocker.Limit == nil && r.limits.hides(blocker.Name, r.installation); {
 	case standing.Reason == lock.ReasonParallelism,
 		step.message == lock.MessagePostponed && (hidden || blocker == nil && r.installation == nil):
 		waiter.Reason, waiter.WaitsFor = ReasonParallelism, waitsForParallelism
@@ -177,6 +192,8 @@ func (r reading) waiter(l *Lock, entry semaphore.Entry) Waiter {
 		waiter.Reason = ReasonStarting
 	case hidden:
 		waiter.Reason, waiter.WaitsFor = ReasonLimitHidden, string(cmp.Or(step.waitsFor, blocker.Name))
+	case standing.Reason == lock.ReasonLimitPending:
+		waiter.Reason, waiter.WaitsFor = ReasonStarting, "" // Only the database can stop it.
 	case blocker.Closed():
 		waiter.Reason = ReasonClosed
 	case standing.Reason == lock.ReasonWeightAboveLimit:
@@ -204,7 +221,7 @@ func (r reading) addPassedOver(w *Workflow) {
 	for _, request := range w.passedOver {
 		for _, claim := range request.Claims {
 			if r.locks[claim.Lock] == nil {
-				r.add(r.limits.unused(claim.Lock))
+				r.add(r.limits.unused(claim.Lock, r.installation))
 			}
 			l := r.locks[claim.Lock]
 			l.PassedOver = append(l.PassedOver, Waiter{

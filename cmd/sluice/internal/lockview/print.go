@@ -38,11 +38,15 @@ func (e Explanation) Text(now time.Time) string {
 	for _, cause := range e.Causes {
 		fmt.Fprintln(&out, Printable(cause.Sentence))
 		for _, holder := range cause.Holders {
-			who := holder.Namespace + "/" + holder.Workflow
+			who := Printable(holder.Who())
 			if holder.Step != "" && holder.Step != holder.Workflow {
 				who += ", step " + Printable(holder.Step) + ","
 			}
-			fmt.Fprintf(&out, "  %s has held %s for %s\n", who, Count(holder.Slots, "slot", "slots"), Age(holder.Since, now))
+			if slots := Count(holder.Slots, "slot", "slots"); holder.Since.IsZero() {
+				fmt.Fprintf(&out, "  %s holds %s\n", who, slots)
+			} else {
+				fmt.Fprintf(&out, "  %s has held %s for %s\n", who, slots, Age(holder.Since, now))
+			}
 		}
 		if cause.MoreHolders > 0 {
 			fmt.Fprintf(&out, "  and %d more\n", cause.MoreHolders)
@@ -75,12 +79,17 @@ func (l *Lock) heading() string {
 	if l.FairShare != "" {
 		facts = append(facts, "fair share by "+l.FairShare)
 	}
+	if l.Shared && !l.Name.InDatabase() {
+		facts = append(facts, "shared")
+	}
 	if l.InstanceID != "" {
 		facts = append(facts, "instance "+l.InstanceID)
 	}
 	heading := fmt.Sprintf("%s: %s\n", Printable(string(l.Name)), strings.Join(facts, ", "))
-	if l.Problem != "" {
-		heading += "  " + Printable(l.Problem) + "\n"
+	for _, remark := range []string{l.Problem, l.Unseen} {
+		if remark != "" {
+			heading += "  " + Printable(remark) + "\n"
+		}
 	}
 	return heading
 }
@@ -94,13 +103,16 @@ func (l *Lock) writeTable(out io.Writer, now time.Time, rows int) {
 	fmt.Fprintln(table, "  PLACE\tWORKFLOW\tSTEP\tSLOTS\tPRIORITY\tTIME\tWAITS FOR")
 	row := func(place string, u User, waitsFor string) {
 		all--
-		fmt.Fprintf(table, "  %s\t%s/%s\t%s\t%d\t%d\t%s\t%s\n", place, u.Namespace, u.Workflow,
+		fmt.Fprintf(table, "  %s\t%s\t%s\t%d\t%d\t%s\t%s\n", place, Printable(u.Who()),
 			Printable(cmp.Or(u.Step, u.NodeID, "-")), u.Slots, u.Priority, Age(u.Since, now), Printable(waitsFor))
 	}
 	for _, holder := range first(l.Holders, rows) {
-		if holder.Orphaned {
+		switch {
+		case holder.Orphaned:
 			row("holds", holder.User, "its pod to stop")
-		} else {
+		case holder.Silent:
+			row("holds", holder.User, "its controller to return, or sluice locks release")
+		default:
 			row("holds", holder.User, "-")
 		}
 	}
@@ -128,7 +140,20 @@ func first[T any](all []T, count int) []T {
 }
 
 // Age spells the time between two moments as kubectl does. It is never negative, since clocks differ.
-func Age(from, to time.Time) string { return duration.HumanDuration(max(to.Sub(from), 0)) }
+func Age(from, to time.Time) string {
+	if from.IsZero() {
+		return "unknown"
+	}
+	return duration.HumanDuration(max(to.Sub(from), 0))
+}
+
+// Who names the user's workflow in full.
+func (u User) Who() string {
+	if u.Controller != "" {
+		return u.Namespace + "/" + u.Workflow + " on " + u.Controller
+	}
+	return u.Namespace + "/" + u.Workflow
+}
 
 // Printable keeps a text that users chose from moving the cursor or breaking a table.
 func Printable(text string) string {

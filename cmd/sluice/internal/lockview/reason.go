@@ -19,7 +19,7 @@ const (
 	ReasonWeightAboveLimit Reason = "WeightAboveLimit"
 	// ReasonNoLimit means that the limit is missing or invalid.
 	ReasonNoLimit Reason = "NoLimit"
-	// ReasonLimitHidden means that the controller may know a limit which the user may not read.
+	// ReasonLimitHidden means that the controller may know a limit, or holders elsewhere, which the user cannot read.
 	ReasonLimitHidden Reason = "LimitHidden"
 	// ReasonStarting means that nothing is seen to stop the waiter: its grant has yet to be stored.
 	ReasonStarting Reason = "Starting"
@@ -27,6 +27,8 @@ const (
 	ReasonParallelism         Reason = "Parallelism"
 	ReasonWorkflowParallelism Reason = "WorkflowParallelism"
 	ReasonSuspended           Reason = "Suspended"
+	// ReasonControllerSilent is for the waiter of another controller, which has stopped sending heartbeats.
+	ReasonControllerSilent Reason = "ControllerSilent"
 )
 
 // The reasons that have nothing to do with locks.
@@ -73,6 +75,8 @@ func (l *Lock) Obstacle(w Waiter) string {
 	switch w.Reason {
 	case ReasonStarting:
 		words = "the controller"
+	case ReasonControllerSilent:
+		words = "its controller to return"
 	case ReasonSuspended:
 		words = "a resume"
 	case ReasonWorkflowParallelism:

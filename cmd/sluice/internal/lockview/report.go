@@ -6,7 +6,9 @@
 package lockview
 
 import (
+	"iter"
 	"slices"
+	"strings"
 	"time"
 
 	"sluice.dev/sluice/internal/lock"
@@ -25,8 +27,11 @@ type Report struct {
 // Lock is one semaphore or mutex.
 type Lock struct {
 	Name lock.Name `json:"name"`
-	// InstanceID is that of the controller that keeps this count. Each controller counts by itself.
+	// InstanceID is that of the controller that keeps this count.
 	InstanceID string `json:"instanceID,omitempty"`
+	// Shared means that all controllers of one database count together. Unseen says why only this one's users are listed.
+	Shared bool   `json:"shared,omitempty"`
+	Unseen string `json:"unseen,omitempty"`
 	// Limit is the one in force. It is nil if none is known.
 	Limit *int `json:"limit"`
 	// Problem says why Limit is nil, or is not what the ConfigMap says.
@@ -52,6 +57,28 @@ type Lock struct {
 // Closed reports whether the limit is 0.
 func (l *Lock) Closed() bool { return l.Limit != nil && *l.Limit == 0 }
 
+// Kind says in words what sort of lock it is.
+func (l *Lock) Kind() string {
+	kind := "semaphore"
+	if l.Name.IsMutex() {
+		kind = "mutex"
+	}
+	switch {
+	case l.Name.InDatabase():
+		return "database " + kind
+	case l.Shared:
+		return "shared " + kind
+	}
+	return kind
+}
+
+func (l *Lock) noteWait(waiter Waiter) {
+	l.Deadlock = l.Deadlock || waiter.Deadlock
+	if !waiter.Since.IsZero() && (l.WaitingSince.IsZero() || waiter.Since.Before(l.WaitingSince)) {
+		l.WaitingSince = waiter.Since
+	}
+}
+
 // NextGrant returns when the rate lets the first waiter start. It is zero unless that is what the waiter lacks.
 func (l *Lock) NextGrant() time.Time {
 	if len(l.Waiters) == 0 || l.Waiters[0].Reason != ReasonRateLimited || l.Waiters[0].BlockedBy() != l.Name {
@@ -69,8 +96,12 @@ type User struct {
 	Slots     int    `json:"slots"`
 	Priority  int32  `json:"priority"`
 	Share     string `json:"share,omitempty"`
-	// Since is when it began to hold, or to wait.
-	Since time.Time `json:"since"`
+	// Since is when it began to hold, or to wait. It is zero if that is not known.
+	Since time.Time `json:"since,omitzero"`
+	// Controller is set for one that is known only from the database, and may be in another cluster.
+	Controller string `json:"controller,omitempty"`
+
+	created time.Time
 }
 
 // Holder is a user that has its slots.
@@ -79,6 +110,8 @@ type Holder struct {
 
 	// Orphaned means that the workflow has ended or is deleted, and a pod of it has yet to stop.
 	Orphaned bool `json:"orphaned,omitempty"`
+	// Silent means that its controller has stopped sending heartbeats, and so will not release it.
+	Silent bool `json:"silent,omitempty"`
 }
 
 // Waiter is a user that does not have its slots yet.
@@ -117,14 +150,26 @@ type Filter struct {
 func (f Filter) matches(l *Lock) bool {
 	inNamespace := func(u User) bool { return f.Namespace == "" || u.Namespace == f.Namespace }
 	configMap, key, _ := l.Name.Source()
-	if !slices.Contains([]string{"", string(l.Name), l.Name.Short(), configMap.Name, key}, f.Name) {
+	_, inItsNamespace, _ := strings.Cut(string(l.Name), "/")
+	if !slices.Contains([]string{"", string(l.Name), inItsNamespace, l.Name.Short(), configMap.Name, key}, f.Name) {
 		return l.usedBy(func(u User) bool { return u.Workflow == f.Name && inNamespace(u) })
 	}
 	return f.Namespace == "" || l.Name.Namespace() == f.Namespace || l.usedBy(inNamespace)
 }
 
 func (l *Lock) usedBy(matches func(User) bool) bool {
-	waits := func(w Waiter) bool { return matches(w.User) }
-	return slices.ContainsFunc(l.Holders, func(h Holder) bool { return matches(h.User) }) ||
-		slices.ContainsFunc(l.Waiters, waits) || slices.ContainsFunc(l.PassedOver, waits)
+	for user := range l.users() {
+		if matches(user) {
+			return true
+		}
+	}
+	return false
+}
+
+func (l *Lock) users() iter.Seq[User] {
+	return func(yield func(User) bool) {
+		ends := func(w Waiter) bool { return !yield(w.User) }
+		_ = slices.ContainsFunc(l.Holders, func(h Holder) bool { return !yield(h.User) }) ||
+			slices.ContainsFunc(l.Waiters, ends) || slices.ContainsFunc(l.PassedOver, ends)
+	}
 }

@@ -29,6 +29,11 @@ type Observation struct {
 	// ConfigMap reads any other. It returns nil and no error for one that does not exist.
 	ConfigMap     func(lock.ConfigMap) (*corev1.ConfigMap, error)
 	Installations []*Installation
+	// Database is nil if no controller is known to have one for locks.
+	Database *Database
+	// OnlyUsed leaves out the locks that no workflow uses, but for the Named ones.
+	OnlyUsed bool
+	Named    []lock.Name
 	// Namespaces are those that have a parallelism of their own.
 	Namespaces []*corev1.Namespace
 	// Notes say what else could not be read.
@@ -83,17 +88,32 @@ func Build(o Observation) *Snapshot {
 			s.Expires = expires
 		}
 		for _, l := range g.locks {
-			s.Locks = append(s.Locks, l)
+			if s.Locks = append(s.Locks, l); l.Shared {
+				limits.shared.addUsers(l, g.installation)
+			}
 		}
 		for _, w := range g.workflows {
 			s.groups[w] = g
 		}
 	}
-	s.Locks = append(s.Locks, limits.idle(s.Locks)...)
+	s.addIdle(limits)
 	slices.SortStableFunc(s.Locks, func(a, b *Lock) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.InstanceID, b.InstanceID))
 	})
+	judgeShared(s.Locks)
 	return s
+}
+
+func (s *Snapshot) addIdle(limits *limitReader) {
+	idle, err := limits.idle(s.Locks)
+	if err != nil {
+		s.Notes = append(s.Notes, fmt.Sprintf("The database of shared locks cannot be read: %v.", err))
+	}
+	for _, l := range idle {
+		if s.Locks = append(s.Locks, l); l.Shared {
+			limits.shared.addUsers(l, nil)
+		}
+	}
 }
 
 func (w *Workflow) key() types.NamespacedName {
@@ -105,7 +125,7 @@ func (s *Snapshot) Report(filter Filter) Report {
 	report := Report{Locks: []*Lock{}, Notes: s.Notes, Hidden: s.hidden, Partial: len(s.Notes) > 0}
 	for _, l := range s.Locks {
 		if filter.matches(l) {
-			report.Locks = append(report.Locks, l)
+			report.Locks, report.Partial = append(report.Locks, l), report.Partial || l.Unseen != ""
 		}
 	}
 	return report

@@ -61,6 +61,9 @@ type place struct {
 func (s *Snapshot) indexPlaces() map[types.NamespacedName]*places {
 	index := map[types.NamespacedName]*places{}
 	of := func(u User) *places {
+		if u.Controller != "" {
+			return &places{} // It may only share its name with a workflow here.
+		}
 		key := types.NamespacedName{Namespace: u.Namespace, Name: u.Workflow}
 		if index[key] == nil {
 			index[key] = &places{}
@@ -109,11 +112,13 @@ func (s *Snapshot) Explain(w *Workflow) Explanation {
 		elsewhere := blocker != p.lock.Name && slices.ContainsFunc(at.queued, func(other place) bool { return other.lock.Name == blocker })
 		if !elsewhere && !told[p.waiter.NodeID] {
 			told[p.waiter.NodeID] = true
-			e.Causes = append(e.Causes, words.ofLock(p))
+			if e.Causes = append(e.Causes, words.ofLock(p)); p.lock.Unseen != "" && !slices.Contains(e.Notes, p.lock.Unseen+".") {
+				e.Notes = append(e.Notes, p.lock.Unseen+".")
+			}
 		}
 	}
 	if len(e.Causes) > 0 {
-		e.Notes = s.Notes
+		e.Notes = append(e.Notes, s.Notes...)
 	}
 	for _, d := range w.delays {
 		e.Causes = append(e.Causes, Cause{Reason: d.reason, Step: d.step, Steps: d.steps, Sentence: words.ofDelay(d)})
@@ -148,11 +153,14 @@ type Promotion struct {
 func (s *Snapshot) Promotion(w *Workflow) Promotion {
 	queued := s.placesOf(w).queued
 	p := Promotion{Queued: len(queued) > 0 || w.awaitsAdmission(), Priority: int64(w.Workflow.Priority)}
-	ahead := map[types.NamespacedName]bool{}
+	ahead := map[claimant]bool{}
+	passed := func(rival claimant, priority int32) {
+		ahead[rival], p.Priority = true, max(p.Priority, int64(priority)+1)
+	}
 	pass := func(rival *Workflow) {
 		first, second := rival.Workflow, w.Workflow
 		if cmp.Or(cmp.Compare(second.Priority, first.Priority), first.Created.Compare(second.Created), cmp.Compare(first.Sequence, second.Sequence)) < 0 {
-			ahead[rival.key()], p.Priority = true, max(p.Priority, int64(first.Priority)+1)
+			passed(claimant{namespace: first.Namespace, workflow: first.Name}, first.Priority)
 		}
 	}
 	needsAdmission := w.awaitsAdmission()
@@ -161,9 +169,11 @@ func (s *Snapshot) Promotion(w *Workflow) Promotion {
 		if at.lock.FairShare != "" {
 			p.FairShare = at.lock.Name
 		}
-		for _, rival := range at.lock.Waiters {
-			if rival.Share == at.waiter.Share {
+		for i, rival := range at.lock.Waiters {
+			if rival.Controller == "" && rival.Share == at.waiter.Share {
 				pass(s.byName[types.NamespacedName{Namespace: rival.Namespace, Name: rival.Workflow}])
+			} else if rival.Controller != "" && i < at.index {
+				passed(claimant{controller: rival.Controller, namespace: rival.Namespace, workflow: rival.Workflow}, rival.Priority)
 			}
 		}
 	}

@@ -3,8 +3,6 @@ package lockview
 import (
 	"fmt"
 	"time"
-
-	"sluice.dev/sluice/internal/lock"
 )
 
 // wording puts the causes of one workflow's waits into sentences.
@@ -26,13 +24,10 @@ func (s wording) subject(step string, steps int) string {
 }
 
 // lockName leaves out the namespace if it is the workflow's own.
-func (s wording) lockName(name lock.Name) string {
-	text := "semaphore " + name.Short()
-	if name.IsMutex() {
-		text = "mutex " + name.Short()
-	}
-	if name.Namespace() != s.workflow.Workflow.Namespace {
-		text += " of namespace " + name.Namespace()
+func (s wording) lockName(l *Lock) string {
+	text := l.Kind() + " " + l.Name.Short()
+	if l.Name.Namespace() != s.workflow.Workflow.Namespace {
+		text += " of namespace " + l.Name.Namespace()
 	}
 	return text
 }
@@ -43,7 +38,7 @@ func (s wording) ofLock(p place) Cause {
 	if waiter.NodeID != "" {
 		cause.Steps = p.steps
 	}
-	who, name := s.subject(waiter.Step, p.steps), s.lockName(l.Name)
+	who, name := s.subject(waiter.Step, p.steps), s.lockName(l)
 	switch waiter.Reason {
 	case ReasonSuspended:
 		cause.Sentence = fmt.Sprintf("It is suspended, so %s passes it over until it is resumed.", name)
@@ -55,6 +50,9 @@ func (s wording) ofLock(p place) Cause {
 		cause.Sentence = fmt.Sprintf("%s waits for parallelism, though %s has room: %s.", who, name, s.parallelism())
 	case ReasonStarting:
 		cause.Sentence = fmt.Sprintf("%s waits only for the controller, since %s has room%s.", who, name, s.unseenParallelism())
+		if l.Shared && waiter.Message != "" {
+			cause.Sentence += " " + quoting("Its status says", waiter.Message) // It tells if the controller cannot reach the database.
+		}
 	default:
 		cause.Sentence = fmt.Sprintf("%s is number %d of %d in the queue for %s, %s.", who, p.index+1, len(l.Waiters), name, obstacle(l, waiter))
 		cause.Holders = first(l.Holders, maxBlockers)
@@ -71,6 +69,8 @@ func obstacle(l *Lock, waiter *Waiter) string {
 		return "and is in a deadlock: its holders cannot end before this wait does"
 	case waiter.Reason == ReasonClosed:
 		return "which is closed"
+	case waiter.Reason == ReasonLimitHidden && l.Unseen != "":
+		return "as far as this cluster tells"
 	case waiter.Reason == ReasonLimitHidden:
 		return "whose limit in force you may not read"
 	case waiter.Reason == ReasonNoLimit:
@@ -84,7 +84,7 @@ func obstacle(l *Lock, waiter *Waiter) string {
 	case waiter.Reason == ReasonRateLimited:
 		return fmt.Sprintf("whose rate of %s allows a start at %s", l.Rate, waiter.NotBefore.UTC().Format(time.RFC3339))
 	case l.Name.IsMutex() && len(l.Holders) > 0:
-		return fmt.Sprintf("which %s/%s holds", l.Holders[0].Namespace, l.Holders[0].Workflow)
+		return fmt.Sprintf("which %s holds", l.Holders[0].Who())
 	case l.Limit == nil || l.Used+waiter.Slots <= *l.Limit:
 		return "whose free slots are kept for earlier waiters"
 	case l.Used < *l.Limit:

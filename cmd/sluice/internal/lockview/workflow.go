@@ -75,7 +75,7 @@ func Summarize(wf *v1alpha1.Workflow, unreadable error) *Workflow {
 		deadlocked: slices.ContainsFunc(wf.Status.Conditions, func(c v1alpha1.Condition) bool { return c.Type == v1alpha1.ConditionDeadlock }),
 	}
 	if wf.Status.OffloadNodeStatusVersion != "" && len(wf.Status.Nodes) == 0 && len(lockstatus.Awaited(wf)) > 0 {
-		w.problem = fmt.Sprintf("The steps of workflow %s/%s are offloaded to a database, so those that wait are shown as one.", wf.Namespace, wf.Name)
+		w.problem = fmt.Sprintf("The steps of workflow %s/%s are offloaded to a database, so those that wait may be missing from their queues.", wf.Namespace, wf.Name)
 	}
 	if unreadable != nil {
 		w.problem = fmt.Sprintf("The status of workflow %s/%s cannot be read in full: %v.", wf.Namespace, wf.Name, unreadable)
@@ -133,6 +133,6 @@ func (w *Workflow) awaitsAdmission() bool {
 func (w *Workflow) user(node string, slots int, share string, since time.Time) User {
 	return User{
 		Namespace: w.Workflow.Namespace, Workflow: w.Workflow.Name, NodeID: node, Step: w.steps[node].name,
-		Slots: slots, Priority: w.Workflow.Priority, Share: share, Since: since.UTC(),
+		Slots: slots, Priority: w.Workflow.Priority, Share: share, Since: since.UTC(), created: w.Workflow.Created,
 	}
 }

@@ -41,6 +41,11 @@ type Options struct {
 	Namespace string
 	// Config is the controller's ConfigMap. Without a namespace, it is searched for.
 	Config types.NamespacedName
+	// DatabaseAddress is "<host>:<port>", if the database of shared locks is not to be reached where the config says.
+	DatabaseAddress string
+	// OnlyUsed and Named are those of [lockview.Observation].
+	OnlyUsed bool
+	Named    []lock.Name
 	// Refusals also reads the Events about refused edits of the config.
 	Refusals bool
 }
@@ -67,6 +72,8 @@ func NewReader(config *rest.Config, options Options) (*Reader, error) {
 
 // Read returns the present state.
 func (r *Reader) Read(ctx context.Context) (*lockview.Snapshot, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	snapshot, err := r.sources(nil).snapshot(ctx)
 	return snapshot, cmp.Or(ctx.Err(), err)
 }
@@ -98,6 +105,10 @@ type sources struct {
 	configMaps resource[*corev1.ConfigMap]
 	namespaces resource[*corev1.Namespace]
 	events     resource[*corev1.Event]
+
+	watches *watches
+	// tables is nil without a database.
+	tables *tables
 }
 
 // sources reads through the watches, or for nil asks the API server each time.
@@ -105,6 +116,7 @@ func (r *Reader) sources(w *watches) *sources {
 	namespaces := func(string) corev1client.NamespaceInterface { return r.core.Namespaces() }
 	return &sources{
 		Reader:     r,
+		watches:    w,
 		workflows:  resource[*summary]{name: v1alpha1.ResourceWorkflows, api: summaryAPI(r.argo), watches: w},
 		pods:       resource[*corev1.Pod]{name: "pods", api: informers.Typed(r.core.Pods), watches: w, trim: trimPod, matters: holderCameOrWent},
 		configMaps: resource[*corev1.ConfigMap]{name: "configmaps", api: informers.Typed(r.core.ConfigMaps), watches: w},
@@ -114,7 +126,7 @@ func (r *Reader) sources(w *watches) *sources {
 }
 
 func (s *sources) snapshot(ctx context.Context) (*lockview.Snapshot, error) {
-	var o lockview.Observation
+	o := lockview.Observation{OnlyUsed: s.options.OnlyUsed, Named: s.options.Named}
 	// Pods come first, or that of a workflow which is created meanwhile would seem to have outlived it.
 	pods, _, podsErr := s.pods.listWidest(ctx, query{labels: v1alpha1.LabelWorkflow, fields: livePods}, s.options.Namespace)
 	workflows, onlyIn, err := s.workflows.listWidest(ctx, query{labels: Unfinished}, s.options.Namespace)
@@ -138,12 +150,15 @@ func (s *sources) snapshot(ctx context.Context) (*lockview.Snapshot, error) {
 		return configMap, plainly(err)
 	}
 	o.Installations, o.Now = s.installations(ctx), time.Now()
+	if o.Database, err = s.database(ctx, o.Installations); err != nil {
+		o.Notes = append(o.Notes, fmt.Sprintf("The database of shared locks cannot be opened: %v.", err))
+	}
 	return lockview.Build(o), nil
 }
 
 // configMap returns nil for one that does not exist. A single read needs no permission to list.
 func (s *sources) configMap(ctx context.Context, ref lock.ConfigMap) (*corev1.ConfigMap, error) {
-	if s.configMaps.watches == nil {
+	if s.watches == nil {
 		configMap, err := s.core.ConfigMaps(ref.Namespace).Get(ctx, ref.Name, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) {
 			return nil, nil

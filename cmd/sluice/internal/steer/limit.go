@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"sluice.dev/sluice/internal/lock"
+	"sluice.dev/sluice/internal/lockspec"
 	"sluice.dev/sluice/internal/suggest"
 )
 
@@ -23,6 +24,29 @@ type Store interface {
 	Get(context.Context, lock.Name) (Limit, error)
 	// Swap stores a setting in place of another. It returns [ErrChanged] if the one stored is not that other.
 	Swap(ctx context.Context, name lock.Name, before, after Setting) error
+}
+
+// Stores is the [Store] of both kinds of limit.
+type Stores struct {
+	ConfigMaps ConfigMaps
+	Database   Database
+}
+
+func (s Stores) of(name lock.Name) Store {
+	if name.InDatabase() {
+		return s.Database
+	}
+	return s.ConfigMaps
+}
+
+// Get implements [Store].
+func (s Stores) Get(ctx context.Context, name lock.Name) (Limit, error) {
+	return s.of(name).Get(ctx, name)
+}
+
+// Swap implements [Store].
+func (s Stores) Swap(ctx context.Context, name lock.Name, before, after Setting) error {
+	return s.of(name).Swap(ctx, name, before, after)
 }
 
 // Setting is what is stored for one limit. It is comparable.
@@ -50,35 +74,52 @@ type Limit struct {
 
 // Slots returns the limit as it is written, or says why there is none.
 func (l Limit) Slots() (int, error) {
-	configMap, key, _ := l.Name.Source()
 	switch {
 	case l.Listed:
 		return lock.ParseLimit(l.Text)
 	case l.Default != "":
 		return lock.ParseLimit(l.Default)
 	}
-	if hint := suggest.DidYouMean(key, l.Siblings); hint != "" {
-		return 0, fmt.Errorf("ConfigMap %s has no key %q (%s)", configMap, key, hint)
+	source, key, _ := l.Name.Semaphore()
+	missing := fmt.Sprintf("there is no ConfigMap %s with a key %q", source, key)
+	if l.Name.InDatabase() {
+		missing = fmt.Sprintf("the database has no limit %q for namespace %s", key, source)
 	}
-	return 0, fmt.Errorf("there is no ConfigMap %s with a key %q", configMap, key)
+	if hint := suggest.DidYouMean(key, l.Siblings); hint != "" {
+		missing += " (" + hint + ")"
+	}
+	return 0, errors.New(missing)
 }
 
 // Exists reports whether the limit has a value, even an invalid one.
 func (l Limit) Exists() bool { return l.Listed || l.Default != "" }
 
-// ParseName reads "CONFIGMAP/KEY" in a namespace, or a semaphore's full name.
+// DatabasePrefix begins the short name of a database semaphore. No ConfigMap has a capital in its name.
+const DatabasePrefix = "Database/"
+
+// ParseName reads "CONFIGMAP/KEY" or "Database/KEY" in a namespace, or a semaphore's full name.
 func ParseName(namespace, text string) (lock.Name, error) {
-	parts := strings.Split(strings.TrimSpace(text), "/")
+	full := strings.TrimSpace(text)
+	if strings.HasPrefix(full, DatabasePrefix) {
+		full = namespace + "/" + full
+	} else if strings.Count(full, "/") == 1 {
+		full = namespace + "/ConfigMap/" + full
+	}
+	name := lock.Name(full)
+	configMap, key, isConfigMap := name.Source()
+	valid := len(validation.IsDNS1123Label(name.Namespace())) == 0
 	switch {
-	case len(parts) > 2 && parts[1] == "Database":
-		return "", fmt.Errorf("%.80q is a database lock, and those are not supported", text)
-	case len(parts) > 2 && parts[1] == "Mutex":
+	case isConfigMap:
+		valid = valid && len(validation.IsDNS1123Subdomain(configMap.Name))+len(validation.IsConfigMapKey(key)) == 0
+	case !name.IsMutex():
+		valid = valid && name.Short() != "" && len(lockspec.DatabaseKeyFaults(name.Short())) == 0
+	case name.InDatabase() || name == lock.MutexName(name.Namespace(), name.Short()):
 		return "", fmt.Errorf("%.80q is a mutex, which always has one slot", text)
-	case len(parts) == 4 && parts[1] == "ConfigMap":
-		namespace, parts = parts[0], parts[2:]
+	default:
+		valid = false
 	}
-	if len(parts) != 2 || len(validation.IsDNS1123Label(namespace))+len(validation.IsDNS1123Subdomain(parts[0]))+len(validation.IsConfigMapKey(parts[1])) > 0 {
-		return "", fmt.Errorf("%.80q does not name a limit; write CONFIGMAP/KEY, such as limits/database", text)
+	if !valid {
+		return "", fmt.Errorf("%.80q does not name a limit; write CONFIGMAP/KEY, such as limits/database, or %sKEY", text, DatabasePrefix)
 	}
-	return lock.SemaphoreName(namespace, parts[0], parts[1]), nil
+	return name, nil
 }

@@ -55,9 +55,14 @@ func TestParseName(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, db, name)
 	}
+	for _, text := range []string{"Database/a/b", "ci/Database/a/b"} {
+		name, err := ParseName("ci", text)
+		require.NoError(t, err)
+		assert.Equal(t, lock.DatabaseSemaphoreName("ci", "a/b"), name)
+	}
 	for text, want := range map[string]string{
 		"db": "write CONFIGMAP/KEY", "limits/": "write CONFIGMAP/KEY", "../db": "write CONFIGMAP/KEY", "ci/limits/db": "write CONFIGMAP/KEY",
-		"ci/Mutex/m": "is a mutex", "ci/Database/db": "database lock",
+		"ci/Mutex/m": "is a mutex", "ci/DatabaseMutex/m": "is a mutex", "Database/": "Database/KEY", "Database/é": "Database/KEY",
 	} {
 		_, err := ParseName("ci", text)
 		assert.ErrorContains(t, err, want, text)

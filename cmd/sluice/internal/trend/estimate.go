@@ -21,10 +21,12 @@ func (t Trend) Starts(l *lockview.Lock, waiters int, now time.Time) []time.Time 
 	if l.Limit == nil {
 		return starts
 	}
-	held := make([]release, len(l.Holders))
-	for i, holder := range l.Holders {
-		// One that is overdue is given as long again.
-		held[i] = release{now.Add(holder.Since.Add(t.TypicalHold).Sub(now).Abs()), holder.Slots}
+	var held []release
+	for _, holder := range l.Holders {
+		// One that is overdue is given as long again, and one of unknown age the whole time.
+		if !holder.Silent {
+			held = append(held, release{now.Add(cmp.Or(holder.Since, now).Add(t.TypicalHold).Sub(now).Abs()), holder.Slots})
+		}
 	}
 	slices.SortFunc(held, func(a, b release) int { return a.at.Compare(b.at) })
 

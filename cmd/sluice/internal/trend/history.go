@@ -110,7 +110,9 @@ func (h *History) Of(l *lockview.Lock) Trend {
 func (r *record) observe(now time.Time, l *lockview.Lock) {
 	holders := make(map[holderKey]time.Time, len(l.Holders))
 	for _, holder := range l.Holders {
-		holders[holderKey{holder.Namespace, holder.Workflow, holder.NodeID}] = holder.Since
+		if !holder.Since.IsZero() {
+			holders[holderKey{holder.Namespace, holder.Workflow, holder.NodeID}] = holder.Since
+		}
 	}
 	for key, since := range r.holders {
 		if _, still := holders[key]; !still && now.After(since) {

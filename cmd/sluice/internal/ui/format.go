@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"html/template"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -60,6 +61,9 @@ func badgesOf(l *lockview.Lock) (badges []badge) {
 		badges = append(badges, badge{"danger", "No usable limit"})
 	case l.Problem != "":
 		badges = append(badges, badge{"danger", "Unreadable limit"})
+	}
+	if slices.ContainsFunc(l.Holders, func(h lockview.Holder) bool { return h.Silent }) {
+		badges = append(badges, badge{"danger", "Silent holder"})
 	}
 	if l.Closed() {
 		badges = append(badges, badge{"warning", "Closed"})
