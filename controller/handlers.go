@@ -15,7 +15,6 @@ import (
 	"sluice.dev/sluice/controller/internal/queue"
 	"sluice.dev/sluice/controller/internal/sources"
 	"sluice.dev/sluice/controller/internal/store"
-	"sluice.dev/sluice/controller/semaphore"
 )
 
 // handlers turn the events of the watches into requeues. None of them blocks.
@@ -104,19 +103,15 @@ func (h *handlers) onNamespaceDefaults(event informers.Event) {
 	}
 }
 
-// onNamespace applies a namespace's own parallelism. A bad value leaves the last one in force.
+// onNamespace applies a namespace's own parallelism.
 func (h *handlers) onNamespace(change informers.Change[*corev1.Namespace]) {
-	name := change.Object.Name
+	namespace := change.Object
 	if change.Deleted {
-		h.locks.Change(func(ledger *semaphore.Ledger) semaphore.Effects { return ledger.ClearNamespaceParallelism(name) })
-		return
+		h.locks.ForgetNamespace(namespace.Name)
+	} else if err := h.locks.ObserveNamespace(namespace, change.Initial); err != nil {
+		h.options.Log.WithError(err).WithField("namespace", namespace.Name).Warnf("The label %s is refused", v1alpha1.LabelParallelismLimit)
+		h.events.NamespaceLimitUnreadable(namespace, err)
 	}
-	limit, err := semaphore.ParseLimit(change.Object.Labels[v1alpha1.LabelParallelismLimit])
-	if err != nil {
-		h.options.Log.WithError(err).WithField("namespace", name).Warnf("The label %s is refused", v1alpha1.LabelParallelismLimit)
-		return
-	}
-	h.locks.Change(func(ledger *semaphore.Ledger) semaphore.Effects { return ledger.SetNamespaceParallelism(name, limit) })
 }
 
 // signal leaves at most one signal pending in a channel with room for one.

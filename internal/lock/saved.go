@@ -10,7 +10,7 @@ const (
 
 // Saved is what one leader leaves for the next about locks, beyond what the workflows' statuses say.
 type Saved struct {
-	// Limits is keyed by "<namespace>/<name>" of the ConfigMap.
+	// Limits is keyed by "<namespace>/<name>" of the ConfigMap, or by "<namespace>/" for a namespace's own label.
 	Limits map[string]GoodLimits `json:"limits,omitempty"`
 	// Rates has the recent grants of each lock that has a rate.
 	Rates map[Name]RecentGrants `json:"rates,omitempty"`

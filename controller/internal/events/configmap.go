@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/controller/config"
 	"sluice.dev/sluice/controller/semaphore"
 )
@@ -37,6 +38,14 @@ func (r *Recorder) LimitUnreadable(lock semaphore.Name, configMap *corev1.Config
 	r.Record(Event{
 		Object: limitReference(lock, configMap), Warning: true,
 		Reason: "LimitUnreadable", Message: fmt.Sprintf("The limit of %q cannot be read: %s", key, cause),
+	})
+}
+
+// NamespaceLimitUnreadable warns that a namespace's own parallelism cannot be read. The Event is kept in that namespace.
+func (r *Recorder) NamespaceLimitUnreadable(namespace *corev1.Namespace, cause error) {
+	r.Record(Event{
+		Object:  corev1.ObjectReference{APIVersion: "v1", Kind: "Namespace", Namespace: namespace.Name, Name: namespace.Name, UID: namespace.UID},
+		Warning: true, Reason: "LimitUnreadable", Message: fmt.Sprintf("The label %s cannot be read: %v", v1alpha1.LabelParallelismLimit, cause),
 	})
 }
 
