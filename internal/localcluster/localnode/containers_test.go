@@ -1,10 +1,12 @@
 package localnode_test
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -65,6 +67,16 @@ func TestPodsHaveAddressesAndTheirContainersShareLocalhost(t *testing.T) {
 	f.create("wrong", `containers: [{name: main, `+server(":8080")+`, startupProbe: {tcpSocket: {port: web}, `+patiently+`},
   livenessProbe: {httpGet: {path: /absent, port: web}, failureThreshold: 1}}]`)
 	assert.Equal(t, corev1.PodFailed, f.ended("wrong").Status.Phase)
+}
+
+func TestAPodMayListenOnPort80(t *testing.T) {
+	const writable = 2
+	if errors.Is(syscall.Access("/proc/sys/net/ipv4", writable), syscall.EROFS) {
+		t.Skip("/proc/sys is read-only")
+	}
+	f := startSandboxed(t, localnode.Options{})
+	f.create("web", `containers: [{name: main, `+server(":80")+`, readinessProbe: {tcpSocket: {port: 80}, `+patiently+`}}]`)
+	clustertest.WaitFor(t, "readiness", f.pods, "web", podlife.Ready)
 }
 
 func TestReadinessFollowsAnExecProbe(t *testing.T) {

@@ -96,6 +96,9 @@ func addPod(ip net.IP, listen []string) ([]*os.File, error) {
 		return nil, err
 	}
 	files := []*os.File{namespace}
+	// As under containerd, a container needs no capability for port 80. The setting is the new namespace's own. Where
+	// /proc/sys is read-only, as in some containers, only such ports are lost.
+	_ = os.WriteFile("/proc/sys/net/ipv4/ip_unprivileged_port_start", []byte("0"), 0)
 	port := netlink.NewVeth(netlink.LinkAttrs{Name: fmt.Sprintf("pod%x", []byte(ip.To4())), TxQLen: -1, Flags: net.FlagUp, MasterIndex: bridge.Attrs().Index})
 	port.PeerName, port.PeerNamespace = "eth0", netlink.NsFd(namespace.Fd())
 	if err := outside.LinkAdd(port); err != nil {
