@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -123,4 +124,25 @@ func TestADisruptedPodEndsTheSameWhateverIsSeenOfIt(t *testing.T) {
 			e.WaitNode(name, name+"(1)", v1alpha1.NodeRunning)
 		}
 	}
+}
+
+func TestAPrivateExecutorImageHoldsUpOnlyTheStepsThatNeedIt(t *testing.T) {
+	const image = "registry.example/private/executor:1"
+	e := newLockEnv(t, harness.Options{Mode: harness.Namespaced, Args: []string{"--executor-image=" + image}, Script: func(pod *corev1.Pod) simnode.Outcome {
+		needs := slices.ContainsFunc(slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers), func(c corev1.Container) bool { return c.Image == image })
+		if needs && !slices.Contains(pod.Spec.ImagePullSecrets, corev1.LocalObjectReference{Name: "pull"}) {
+			return simnode.Outcome{Pending: "ImagePullBackOff", Message: "Back-off pulling image " + image}
+		}
+		return simnode.Outcome{}
+	}})
+	reports := lockJob{template: "outputs: {parameters: [{name: out, valueFrom: {path: /out}}]}"}
+	e.submit(reports, "without")
+	e.waits("ImagePullBackOff: Back-off pulling image "+image, "without")
+	e.submit(lockJob{}, "plain")
+	e.WaitPhase("plain", v1alpha1.WorkflowSucceeded)
+
+	e.SetConfig("workflowDefaults: {spec: {imagePullSecrets: [{name: pull}]}}")
+	e.Controller.WaitLog("ConfigApplied", "workflowDefaults")
+	e.submit(reports, "with")
+	e.WaitPhase("with", v1alpha1.WorkflowSucceeded)
 }
