@@ -73,7 +73,9 @@ type state struct {
 }
 
 func observe(workflows []*v1alpha1.Workflow, pods []corev1.Pod) state {
-	s := state{moving: slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return podMoves(pod) && !isIdleAgent(pod, workflows) })}
+	s := state{moving: slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
+		return podMoves(pod) && !isIdleAgent(pod, workflows) && !isServingDaemon(pod, workflows)
+	})}
 	for _, workflow := range workflows {
 		s.versions = append(s.versions, workflow.ResourceVersion)
 		if !workflow.Status.Phase.Completed() {
@@ -95,6 +97,14 @@ func isIdleAgent(pod corev1.Pod, workflows []*v1alpha1.Workflow) bool {
 		}
 	}
 	return true
+}
+
+// isServingDaemon reports whether a pod runs only for the steps that depend on it.
+func isServingDaemon(pod corev1.Pod, workflows []*v1alpha1.Workflow) bool {
+	return slices.ContainsFunc(workflows, func(w *v1alpha1.Workflow) bool {
+		node := w.Status.Nodes[pod.Annotations[v1alpha1.AnnotationNodeID]]
+		return node != nil && w.Namespace == pod.Namespace && ptr.Deref(node.Daemoned, false)
+	})
 }
 
 // podMoves is false for a pod that has ended, or has a container that says why it cannot start.

@@ -31,6 +31,11 @@ func TestWait(t *testing.T) {
 			workflows: withNodes(step), pods: `{status: {containerStatuses: [{state: {waiting: {message: no secret}}}]}}`,
 			after: 6 * time.Second, want: "w.a: no secret",
 		},
+		"a step beside a daemon": {
+			workflows: withNodes(step + `, d: {type: Pod, phase: Running, daemoned: true}`),
+			pods:      `{metadata: {annotations: {workflows.argoproj.io/node-id: d}}, status: {phase: Running}}`,
+			after:     6 * time.Second, want: "w.a: no secret",
+		},
 		"a short timeout":  {workflows: `{metadata: {annotations: {sluice.dev/lock-timeout: 30s}}, status: {message: m}}`, after: 36 * time.Second},
 		"a long deadline":  {workflows: `{spec: {activeDeadlineSeconds: 86400}, status: {message: m}}`, after: 6 * time.Second},
 		"a running pod":    {workflows: waiter, pods: `{status: {phase: Running}}`, after: never},

@@ -187,6 +187,7 @@ func (a *Admission) Demand(unreleased []string) lock.Demand {
 	if a.incomplete && a.state.Work.Partial() {
 		a.keepWaiters(stored.Waiting)
 	}
+	nestInDaemons(a.state.Nodes, a.requests)
 	onlyWaits, running := len(a.requests) > held, a.state.Next.Status.Phase == v1alpha1.WorkflowRunning
 	return lock.Demand{Requests: a.requests, Admission: a.busy || running && !onlyWaits}
 }
