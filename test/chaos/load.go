@@ -26,11 +26,12 @@ var (
 
 	steps     = testbed.Lock{ConfigMap: labelled, Name: "steps"}
 	weighted  = testbed.Lock{ConfigMap: labelled, Name: "weighted"}
+	daemons   = testbed.Lock{ConfigMap: labelled, Name: "daemons"}
 	stepMutex = testbed.Lock{Name: "step"}
 )
 
 // limits are those of the calm. No edit goes above them.
-var limits = map[testbed.Lock]int{fixed: 3, restless: 6, steps: 8, weighted: 8, mutexes[0]: 1, mutexes[1]: 1, mutexes[2]: 1, stepMutex: 1}
+var limits = map[testbed.Lock]int{fixed: 3, restless: 6, steps: 8, weighted: 8, daemons: 4, mutexes[0]: 1, mutexes[1]: 1, mutexes[2]: 1, stepMutex: 1}
 
 func (t *trial) drawJobs(count int) (jobs []testbed.Job) {
 	for range count {
@@ -46,6 +47,12 @@ func drawJob(dice *rand.Rand) testbed.Job {
 	type locks = []testbed.Lock
 	var job testbed.Job
 	switch roll := dice.IntN(100); {
+	case roll < 3:
+		job = testbed.Job{Name: "sidecar", StepLocks: locks{steps}, Sidecar: true, Failures: dice.IntN(2), Waves: []int{1, 1}}
+	case roll < 6:
+		job = testbed.Job{Name: "set", StepLocks: locks{steps}, Set: true, Failures: dice.IntN(2), Waves: oneOf(dice, nil, []int{1, 1})}
+	case roll < 9:
+		job = testbed.Job{Name: "daemon", DaemonLocks: locks{daemons}, StepLocks: locks{steps}, DAG: dice.IntN(2) == 0, Waves: []int{2}}
 	case roll < 25:
 		job = testbed.Job{Name: "semaphore", WorkflowLocks: locks{restless}}
 	case roll < 40:

@@ -256,7 +256,7 @@ func (t *trial) checkOutcomes(h *observer.History) (violations []observer.Violat
 		pods[pod.Workflow]++
 	}
 	for name, job := range t.jobs {
-		workflow, want := h.Workflows[name], job.Steps()*(job.Failures+1)
+		workflow, want := h.Workflows[name], job.Pods()
 		if workflow != nil && workflow.Over() && !t.disturbed[name] && (workflow.Phase != "Succeeded" || pods[name] != want) {
 			violations = append(violations, observer.Violation{Rule: ruleOutcome, Workflows: []string{name},
 				Detail: fmt.Sprintf("%s ended as %s after %d of %d pods: %s", name, workflow.Phase, pods[name], want, workflow.Message)})

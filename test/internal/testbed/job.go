@@ -48,6 +48,10 @@ type Job struct {
 	Endless bool
 	// Failures is how many attempts of each step fail before one succeeds. It needs the script [Failing].
 	Failures int
+	// Sidecar gives each step a container that runs until it is stopped. Set makes each a container set instead.
+	Sidecar, Set bool
+	// DaemonLocks, if any, are those of a daemon that runs from before the first wave until after the last.
+	DaemonLocks []Lock
 
 	WorkflowLocks, StepLocks []Lock
 	// Weight is how many slots of its semaphores a step takes. Zero is one.
@@ -69,6 +73,9 @@ func (j Job) Steps() int {
 	return max(steps, 1)
 }
 
+// Pods returns the number of pods that it runs if nothing disturbs it.
+func (j Job) Pods() int { return j.Steps()*(j.Failures+1) + min(len(j.DaemonLocks), 1) }
+
 // Workflow returns the job as any Argo-compatible controller takes it. The pod's template comes last.
 func (j Job) Workflow() *v1alpha1.Workflow {
 	workflow := &v1alpha1.Workflow{
@@ -82,6 +89,9 @@ func (j Job) Workflow() *v1alpha1.Workflow {
 		spec.Templates = append(spec.Templates, j.dag())
 	case len(j.Waves) > 0:
 		spec.Templates = append(spec.Templates, j.steps())
+	}
+	if len(j.DaemonLocks) > 0 {
+		spec.Templates = append(spec.Templates, j.daemon())
 	}
 	spec.Templates = append(spec.Templates, j.pod())
 	spec.Entrypoint = spec.Templates[0].Name
@@ -97,10 +107,16 @@ func (j Job) Workflow() *v1alpha1.Workflow {
 	return workflow
 }
 
-const podTemplate = "work"
+const (
+	podTemplate    = "work"
+	daemonTemplate = "daemon"
+)
 
 func (j Job) steps() v1alpha1.Template {
 	template := v1alpha1.Template{Name: "main"}
+	if len(j.DaemonLocks) > 0 {
+		template.Steps = [][]v1alpha1.WorkflowStep{{{Name: daemonTemplate, Template: daemonTemplate}}}
+	}
 	for wave, width := range j.Waves {
 		step := v1alpha1.WorkflowStep{Name: fmt.Sprintf("s%d", wave), Template: podTemplate}
 		if width > 1 {
@@ -114,6 +130,9 @@ func (j Job) steps() v1alpha1.Template {
 func (j Job) dag() v1alpha1.Template {
 	dag := &v1alpha1.DAGTemplate{}
 	var before []string
+	if len(j.DaemonLocks) > 0 {
+		dag.Tasks, before = []v1alpha1.DAGTask{{WorkflowStep: v1alpha1.WorkflowStep{Name: daemonTemplate, Template: daemonTemplate}}}, []string{daemonTemplate}
+	}
 	for wave, width := range j.Waves {
 		var names []string
 		for i := range width {
@@ -127,6 +146,13 @@ func (j Job) dag() v1alpha1.Template {
 	return v1alpha1.Template{Name: "main", DAG: dag}
 }
 
+func (j Job) daemon() v1alpha1.Template {
+	template := Job{WorkflowLocks: j.WorkflowLocks, StepLocks: j.DaemonLocks, Annotations: j.Annotations}.pod()
+	template.Name, template.Daemon = daemonTemplate, new(true)
+	template.Metadata.Annotations[simnode.AnnotationPrefix+"hold"] = "true"
+	return template
+}
+
 const annotationFailures = "testbed/failures"
 
 func (j Job) pod() v1alpha1.Template {
@@ -137,6 +163,15 @@ func (j Job) pod() v1alpha1.Template {
 		Container:       &corev1.Container{Image: "example.invalid/work:1", Command: []string{"true"}},
 		Synchronization: synchronization(j.StepLocks),
 		Metadata:        v1alpha1.Metadata{Annotations: annotations},
+	}
+	const work = `"image": "example.invalid/work:1", "command": ["true"]`
+	if j.Sidecar {
+		template.Sidecars = []v1alpha1.Opaque{[]byte(`{"name": "sidecar", ` + work + `}`)}
+		annotations[simnode.AnnotationPrefix+"linger"] = "true"
+	}
+	if j.Set {
+		template.Container = nil
+		template.ContainerSet = []byte(`{"containers": [{"name": "main", ` + work + `}, {"name": "next", "dependencies": ["main"], ` + work + `}]}`)
 	}
 	if j.Endless {
 		annotations[simnode.AnnotationPrefix+"after"] = "24h"
@@ -163,7 +198,8 @@ func Failing(pod *corev1.Pod) simnode.Outcome {
 	failures, _ := strconv.Atoi(pod.Annotations[annotationFailures]) // Most pods have none.
 	for attempt := range failures {
 		if strings.HasSuffix(pod.Annotations[v1alpha1.AnnotationNodeName], fmt.Sprintf("(%d)", attempt)) {
-			outcome.ExitCode = 1
+			// The rest of a set runs on until the controller stops it.
+			outcome.ExitCode, outcome.Linger = 1, len(pod.Spec.Containers) > 1
 		}
 	}
 	return outcome

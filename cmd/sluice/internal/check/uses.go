@@ -9,8 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"sluice.dev/sluice/api/v1alpha1"
-	"sluice.dev/sluice/internal/step"
 	"sluice.dev/sluice/controller/semaphore"
+	"sluice.dev/sluice/internal/step"
 	"sluice.dev/sluice/internal/suggest"
 	"sluice.dev/sluice/internal/template"
 	"sluice.dev/sluice/internal/validate"

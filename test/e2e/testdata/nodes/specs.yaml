@@ -2,6 +2,7 @@
 #   ok, fail, evicted    a pod that ends so
 #   exit                 a pod that exits with its input "code"
 #   say                  a pod whose result, and whose output "text", is its input "text"
+#   server, diamond      a daemon that runs until it is stopped, and a set of four containers
 one-pod:
   templates: [{name: main, container: {image: tool, command: [work]}}]
 script:
@@ -205,3 +206,39 @@ locks:
     - name: locked
       synchronization: {semaphores: [{configMapKeyRef: {name: limits, key: pool}}]}
       container: {image: tool, command: [work]}
+sidecar:
+  templates: [{name: main, container: {image: tool, command: [work]}, sidecars: [{name: proxy, image: tool, command: [serve]}]}]
+set-in-steps:
+  templates:
+    - {name: main, steps: [[{name: a, template: diamond}], [{name: b, template: diamond, onExit: ok}], [{name: c, template: ok}]]}
+set-in-dag:
+  templates:
+    - {name: main, dag: {tasks: [{name: a, template: diamond}, {name: b, template: again, depends: a}, {name: c, template: ok, depends: b}]}}
+    - {name: again, retryStrategy: {limit: 1}, containerSet: {containers: [{name: main, image: tool, command: [work]}]}}
+set-fails:
+  templates:
+    - name: main
+      metadata: {annotations: {sim.sluice.dev/exit-code: "1"}}
+      containerSet: {containers: [{name: first, image: tool, command: [work]}, {name: main, image: tool, command: [work], dependencies: [first]}]}
+daemon-in-steps:
+  templates:
+    - name: main
+      steps:
+        - [{name: db, template: server, onExit: ok}]
+        - [{name: use, template: say, arguments: {parameters: [{name: text, value: "{{steps.db.ip}}"}]}}]
+daemon-in-dag:
+  templates:
+    - name: main
+      dag:
+        tasks:
+          - {name: db, template: server, withItems: [a, b]}
+          - {name: cache, template: again}
+          - {name: use, template: fail, depends: db && cache.Daemoned}
+          - {name: never, template: ok, depends: cache.Succeeded}
+    - {name: again, daemon: true, retryStrategy: {limit: 1}, metadata: {annotations: {sim.sluice.dev/hold: "true"}}, container: {image: tool, command: [serve]}}
+daemon-exits:
+  templates:
+    - {name: main, steps: [[{name: db, template: brief}], [{name: use, template: ok}]]}
+    - {name: brief, daemon: true, container: {image: tool, command: [serve]}}
+daemon-alone:
+  templates: [{name: main, daemon: true, metadata: {annotations: {sim.sluice.dev/hold: "true"}}, container: {image: tool, command: [serve]}}]

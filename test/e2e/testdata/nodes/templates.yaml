@@ -15,3 +15,14 @@
   metadata:
     annotations: {sim.sluice.dev/result: "{{inputs.parameters.text}}", sim.sluice.dev/parameter.text: "{{inputs.parameters.text}}"}
   container: {image: tool, command: [work]}
+- name: server
+  daemon: true
+  metadata: {annotations: {sim.sluice.dev/hold: "true"}}
+  container: {image: tool, command: [serve]}
+- name: diamond
+  containerSet:
+    containers:
+      - {name: top, image: tool, command: [work]}
+      - {name: left, image: tool, command: [work], dependencies: [top]}
+      - {name: right, image: tool, command: [work], dependencies: [top]}
+      - {name: main, image: tool, command: [work], dependencies: [left]}
