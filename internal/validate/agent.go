@@ -5,7 +5,7 @@ import (
 	"sluice.dev/sluice/internal/step"
 )
 
-func (c *checker) http(t *callee) {
+func (c leafChecker) http(t *callee) {
 	var request step.HTTP
 	if decodeBody(c.findings, t.at, "http", c.withDefaults(t).HTTP, &request) {
 		c.addFieldError(t.at.field("http"), request.Check())
@@ -41,7 +41,7 @@ func (f *findings) executorPlugins(at *path, spec *v1alpha1.WorkflowSpec) {
 	f.addFieldError(at, err)
 }
 
-func (c *checker) data(t *callee) {
+func (c leafChecker) data(t *callee) {
 	var data step.Data
 	if !decodeBody(c.findings, t.at, "data", c.withDefaults(t).Data, &data) {
 		return

@@ -11,7 +11,10 @@ import (
 	"sluice.dev/sluice/internal/template"
 )
 
-func (c *checker) containerSet(t *callee) {
+// leafChecker checks the kinds of template that call no other.
+type leafChecker struct{ *checker }
+
+func (c leafChecker) containerSet(t *callee) {
 	tmpl := c.withDefaults(t)
 	var set step.ContainerSet
 	if !decodeBody(c.findings, t.at, "containerSet", tmpl.ContainerSet, &set) {
@@ -52,7 +55,7 @@ func (f *findings) sidecarFields(at *path, t *v1alpha1.Template) bool {
 }
 
 // besideMain checks the fields that keep containers running beside a step, or beyond it.
-func (c *checker) besideMain(t *callee) {
+func (c leafChecker) besideMain(t *callee) {
 	readable := c.sidecarFields(t.at, t.Template)
 	if !step.HasPod(t.Template) {
 		if len(t.Sidecars) > 0 {

@@ -9,7 +9,10 @@ import (
 	"sluice.dev/sluice/internal/template"
 )
 
-func (c *checker) dag(t *callee, s *scope) {
+// dagChecker checks a DAG template.
+type dagChecker struct{ *checker }
+
+func (c dagChecker) dag(t *callee, s *scope) {
 	at, tasks := t.at.field("dag"), t.DAG.Tasks
 	if len(tasks) == 0 {
 		c.add(at.field("tasks"), "must have at least one task", "")
@@ -29,7 +32,7 @@ func (c *checker) dag(t *callee, s *scope) {
 	for _, m := range s.siblings.list {
 		c.step(m, *s)
 	}
-	tags(c, at.field("target"), t.DAG.Target, s)
+	tags(c.checker, at.field("target"), t.DAG.Target, s)
 	if literal(t.DAG.Target) {
 		for name := range strings.FieldsSeq(t.DAG.Target) {
 			c.task(at.field("target"), name, s.siblings)
@@ -38,7 +41,7 @@ func (c *checker) dag(t *callee, s *scope) {
 	c.order(s.graph, s.siblings)
 }
 
-func (c *checker) dependencyStyle(at *path, task *v1alpha1.DAGTask, usesDepends bool) {
+func (c dagChecker) dependencyStyle(at *path, task *v1alpha1.DAGTask, usesDepends bool) {
 	if (usesDepends || len(task.Dependencies) > 0) && task.Name != "" && isDigit(task.Name[0]) {
 		c.add(at.field("name"), "may not start with a digit where depends or dependencies are used", "")
 	}
@@ -51,7 +54,7 @@ func (c *checker) dependencyStyle(at *path, task *v1alpha1.DAGTask, usesDepends 
 }
 
 // dependencies returns the indexes of the tasks that a task waits for.
-func (c *checker) dependencies(at *path, task *v1alpha1.DAGTask, tasks *siblings) (parents []int) {
+func (c dagChecker) dependencies(at *path, task *v1alpha1.DAGTask, tasks *siblings) (parents []int) {
 	for i, name := range task.Dependencies {
 		if parent := c.task(at.item("dependencies", i), name, tasks); parent != nil {
 			parents = append(parents, parent.index)
@@ -78,7 +81,7 @@ func (c *checker) dependencies(at *path, task *v1alpha1.DAGTask, tasks *siblings
 	return parents
 }
 
-func (c *checker) task(at *path, name string, tasks *siblings) *member {
+func (c dagChecker) task(at *path, name string, tasks *siblings) *member {
 	task := tasks.byName[name]
 	if task == nil && !tasks.computed && !template.HasTags(name) {
 		undefined(c.findings, at, "task", name, tasks.byName)
@@ -87,7 +90,7 @@ func (c *checker) task(at *path, name string, tasks *siblings) *member {
 }
 
 // order refuses a cycle, and any task that reads another without waiting for it.
-func (c *checker) order(g *graph, tasks *siblings) {
+func (c dagChecker) order(g *graph, tasks *siblings) {
 	order, cycle := g.sort()
 	if cycle != nil {
 		names := make([]string, len(cycle))

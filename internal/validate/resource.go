@@ -37,7 +37,7 @@ func clipCause(cause string) string {
 	return strings.ToValidUTF8(cause[:longest], "") + "…"
 }
 
-func (c *checker) resource(t *callee) {
+func (c leafChecker) resource(t *callee) {
 	var resource step.Resource
 	if !decodeBody(c.findings, t.at, "resource", c.withDefaults(t).Resource, &resource) {
 		return
@@ -53,6 +53,6 @@ func (c *checker) resource(t *callee) {
 }
 
 // withDefaults is for the bodies whose required fields may stand in templateDefaults.
-func (c *checker) withDefaults(t *callee) *v1alpha1.Template {
+func (c leafChecker) withDefaults(t *callee) *v1alpha1.Template {
 	return merge.Template(merge.Template(t.Template, t.from.spec.TemplateDefaults), c.templateDefaults)
 }

@@ -32,7 +32,7 @@ func (c *checker) template(t *callee, outer *scope) {
 	})
 	c.outputs(t)
 	c.templateArtifacts(t)
-	c.besideMain(t)
+	leafChecker{c}.besideMain(t)
 	c.memoize(t.at.field("memoize"), t.Memoize)
 
 	switch bodies := countSet(t.Container != nil, t.Script != nil, t.Steps != nil, t.DAG != nil, t.Suspend != nil, t.ContainerSet != nil, t.Resource != nil,
@@ -60,7 +60,7 @@ func (c *checker) template(t *callee, outer *scope) {
 
 func (c *checker) children(t *callee, s *scope) {
 	if t.DAG != nil {
-		c.dag(t, s)
+		dagChecker{c}.dag(t, s)
 	} else {
 		c.steps(t, s)
 	}
@@ -89,13 +89,13 @@ func (c *checker) leaf(t *callee, s *scope) {
 	case t.Script != nil:
 		c.container(t, "script", scriptContainer)
 	case t.ContainerSet != nil:
-		c.containerSet(t)
+		leafChecker{c}.containerSet(t)
 	case t.Resource != nil:
-		c.resource(t)
+		leafChecker{c}.resource(t)
 	case t.Data != nil:
-		c.data(t)
+		leafChecker{c}.data(t)
 	case t.HTTP != nil:
-		c.http(t)
+		leafChecker{c}.http(t)
 	case t.Plugin != nil:
 		c.addFieldError(t.at, step.CheckPlugin(t.Plugin))
 	default:

@@ -53,7 +53,7 @@ func PluginsDigest(plugins []step.ExecutorPlugin) string {
 }
 
 // buildAgent returns the pod that serves a workflow's WorkflowTaskSet. It has no outcome, and so no finalizer.
-func (b *builder) buildAgent() (*corev1.Pod, error) {
+func (b agents) buildAgent() (*corev1.Pod, error) {
 	b.own = []string{v1alpha1.MainContainerName}
 	b.pod = (&corev1.Pod{ObjectMeta: b.metadata(), Spec: b.placement()}).DeepCopy()
 	// The name is Argo's, so that neither controller makes a second one after a takeover.
@@ -78,7 +78,7 @@ func (b *builder) buildAgent() (*corev1.Pod, error) {
 	return b.pod, b.requireLinux("its http and plugin steps")
 }
 
-func (b *builder) addAgentContainers() error {
+func (b agents) addAgentContainers() error {
 	main, err := b.helper(v1alpha1.MainContainerName, b.agentResources(), nil)
 	if err != nil {
 		return err
@@ -94,7 +94,7 @@ func (b *builder) addAgentContainers() error {
 }
 
 // agentResources are always set, as under Argo, since a quota may demand them.
-func (b *builder) agentResources() corev1.ResourceRequirements {
+func (b agents) agentResources() corev1.ResourceRequirements {
 	return corev1.ResourceRequirements{Requests: helperRequests.DeepCopy(), Limits: helperLimits.DeepCopy()}
 }
 
@@ -109,7 +109,7 @@ func setLimit(resources *corev1.ResourceRequirements, name corev1.ResourceName, 
 }
 
 // finishAgent adds what no patch may change: the command, the tokens and the task.
-func (b *builder) finishAgent() error {
+func (b agents) finishAgent() error {
 	main := b.main()
 	main.Args, main.Command = nil, []string{
 		task.Binary, "serve", "--credentials", podTokenDir, "--authorities", authoritiesDir, "--dir", executorDir, "--termination-log", terminationLog(main),

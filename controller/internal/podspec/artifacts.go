@@ -58,8 +58,11 @@ func (f files) streamed() ([]stream.Output, error) {
 	return outputs, nil
 }
 
+// transfers adds the containers that move artifacts.
+type transfers struct{ helpers }
+
 // addUploader adds the container to which the wrappers stream outputs and logs. It needs none of the step's volumes.
-func (b *builder) addUploader() error {
+func (b transfers) addUploader() error {
 	if !b.files.uploads() {
 		return nil
 	}
@@ -99,12 +102,12 @@ type transferHelper struct {
 }
 
 // newTransfer gives the container the credentials that its own task needs, and no others.
-func (b *builder) newTransfer(name, action string, task artifact.Task, patch *corev1.Container) (*transferHelper, error) {
+func (b transfers) newTransfer(name, action string, task artifact.Task, patch *corev1.Container) (*transferHelper, error) {
 	task.Workflow, task.Archive = artifact.Owner{UID: string(b.Workflow.UID)}, b.files.archive
 	return b.newTransferWith(name, action, task, b.helperResources(), patch)
 }
 
-func (b *builder) newTransferWith(name, action string, task artifact.Task, resources corev1.ResourceRequirements, patch *corev1.Container) (*transferHelper, error) {
+func (b transfers) newTransferWith(name, action string, task artifact.Task, resources corev1.ResourceRequirements, patch *corev1.Container) (*transferHelper, error) {
 	locations, err := task.Locations()
 	if err != nil {
 		return nil, err
@@ -128,7 +131,7 @@ func (b *builder) newTransferWith(name, action string, task artifact.Task, resou
 }
 
 // addTransfer puts a finished transfer first among the containers or the init containers, after its plugins.
-func (b *builder) addTransfer(t *transferHelper, containers *[]corev1.Container) error {
+func (b transfers) addTransfer(t *transferHelper, containers *[]corev1.Container) error {
 	plugins := b.pluginContainers(t.Container, t.drivers)
 	if err := giveTask(t.Container, t.task); err != nil {
 		return err

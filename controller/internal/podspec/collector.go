@@ -50,12 +50,13 @@ func BuildCollector(request CollectorRequest, settings Settings) (*corev1.Pod, e
 		}},
 	}
 	resources := corev1.ResourceRequirements{Requests: helperRequests.DeepCopy(), Limits: helperLimits.DeepCopy()}
-	main, err := b.newTransferWith(v1alpha1.MainContainerName, "delete", request.Task, resources, nil)
+	artifacts := transfers{helpers{b}}
+	main, err := artifacts.newTransferWith(v1alpha1.MainContainerName, "delete", request.Task, resources, nil)
 	if err != nil {
 		return nil, err
 	}
 	main.Command = append(main.Command, "--result", terminationLog(main.Container))
-	if err := b.addTransfer(main, &b.pod.Spec.Containers); err != nil {
+	if err := artifacts.addTransfer(main, &b.pod.Spec.Containers); err != nil {
 		return nil, err
 	}
 	if err := b.patchCollector(request.GC.PodSpecPatch); err != nil {

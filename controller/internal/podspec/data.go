@@ -16,7 +16,7 @@ const (
 )
 
 // runData has main transform the keys. What it prints is the result, whether or not a step reads it.
-func (b *builder) runData() error {
+func (b transfers) runData() error {
 	main, own := b.Template.Container, &task.Data{}
 	main.Command, b.CaptureResult = []string{task.Binary, "data", "--keys", keysFile}, true
 	for _, transformation := range b.data.Transformation {
@@ -26,7 +26,7 @@ func (b *builder) runData() error {
 }
 
 // addLister adds the init container that lists a data step's keys. It alone has the store's credentials.
-func (b *builder) addLister() error {
+func (b transfers) addLister() error {
 	if b.data == nil {
 		return nil
 	}

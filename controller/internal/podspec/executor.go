@@ -27,8 +27,11 @@ const (
 	tokenSecretSuffix = ".service-account-token"
 )
 
+// wrapping puts the executor in front of the step's commands.
+type wrapping struct{ helpers }
+
 // executorReason says why the step needs the executor, and is empty if it does not.
-func (b *builder) executorReason() string {
+func (b wrapping) executorReason() string {
 	switch {
 	case b.reports:
 		return "its result, output parameters, artifacts, archived logs or progress"
@@ -45,11 +48,11 @@ func (b *builder) executorReason() string {
 }
 
 // wraps reports whether the executor stands in front of a container's command.
-func (b *builder) wraps(container *corev1.Container) bool {
+func (b wrapping) wraps(container *corev1.Container) bool {
 	return asksToPause(container) || (b.reports || b.wrapsSet()) && slices.Contains(b.own, container.Name)
 }
 
-func (b *builder) pauses() bool {
+func (b wrapping) pauses() bool {
 	return slices.ContainsFunc(b.pod.Spec.Containers, func(c corev1.Container) bool { return asksToPause(&c) })
 }
 
@@ -61,10 +64,10 @@ func asksToPause(container *corev1.Container) bool {
 }
 
 // relays reports whether reports go through a container of their own, which keeps their token from the step.
-func (b *builder) relays() bool { return b.reports && b.executorAccount() != "" && !b.runsAgent }
+func (b wrapping) relays() bool { return b.reports && b.executorAccount() != "" && !b.runsAgent }
 
 // addExecutor adds the init container that installs the executor and its files, if the step needs any of them.
-func (b *builder) addExecutor() error {
+func (b wrapping) addExecutor() error {
 	reason := b.executorReason()
 	if reason == "" {
 		return nil
@@ -90,7 +93,7 @@ func (b *builder) addExecutor() error {
 	return b.addInstaller(task)
 }
 
-func (b *builder) addInstaller(task *executor.Task) error {
+func (b wrapping) addInstaller(task *executor.Task) error {
 	name := initName
 	if b.container(name) != nil {
 		name = step.HelperPrefix + initName
@@ -116,7 +119,7 @@ func (b *builder) addInstaller(task *executor.Task) error {
 	return nil
 }
 
-func (b *builder) task() (*executor.Task, error) {
+func (b wrapping) task() (*executor.Task, error) {
 	task := &executor.Task{
 		Version:       executor.TaskVersion,
 		Report:        b.reportMetadata(),
@@ -141,7 +144,7 @@ func (b *builder) task() (*executor.Task, error) {
 	return task, err
 }
 
-func (b *builder) reportMetadata() executor.Metadata {
+func (b wrapping) reportMetadata() executor.Metadata {
 	report := executor.Metadata{
 		Name:      b.Node.ID,
 		Namespace: b.Workflow.Namespace,
@@ -156,7 +159,7 @@ func (b *builder) reportMetadata() executor.Metadata {
 }
 
 // wrap puts the executor in front of a container's command.
-func (b *builder) wrap(container *corev1.Container) error {
+func (b wrapping) wrap(container *corev1.Container) error {
 	wrapper := []string{executorPath, "run", "--dir", executorDir}
 	if container.Name != v1alpha1.MainContainerName {
 		wrapper = append(wrapper, "--container", container.Name)
@@ -181,7 +184,7 @@ func terminationLog(container *corev1.Container) string {
 }
 
 // addRelay adds the only container that sees the token of executor.serviceAccountName.
-func (b *builder) addRelay() error {
+func (b wrapping) addRelay() error {
 	if !b.relays() {
 		return nil
 	}
@@ -202,12 +205,6 @@ func (b *builder) addRelay() error {
 	}
 	prepend(&b.pod.Spec.Containers, relay)
 	return nil
-}
-
-// executorToken returns the volume with the token of executor.serviceAccountName.
-func (b *builder) executorToken() corev1.Volume {
-	secret := &corev1.SecretVolumeSource{SecretName: b.executorAccount() + tokenSecretSuffix}
-	return corev1.Volume{Name: executorTokenVolume, VolumeSource: corev1.VolumeSource{Secret: secret}}
 }
 
 func isWrapped(container *corev1.Container) bool {

@@ -42,9 +42,12 @@ func ExecutorError(state *corev1.ContainerStateTerminated) (message string, ok b
 	return strings.CutPrefix(state.Message, executor.MessagePrefix)
 }
 
+// helpers makes containers of the executor's image.
+type helpers struct{ *builder }
+
 // helper returns a container of the executor's image, less its command. By default it passes the restricted Pod
 // Security profile. It has the given resources unless the config or the patch, which may be nil, has any.
-func (b *builder) helper(name string, resources corev1.ResourceRequirements, patch *corev1.Container) (*corev1.Container, error) {
+func (b helpers) helper(name string, resources corev1.ResourceRequirements, patch *corev1.Container) (*corev1.Container, error) {
 	config := cmp.Or(b.settings.Executor.DeepCopy(), &corev1.Container{})
 	helper := &corev1.Container{
 		Image:           cmp.Or(b.settings.ExecutorImage, config.Image, DefaultExecutorImage),
@@ -71,7 +74,7 @@ func hasResources(container *corev1.Container) bool {
 	return len(container.Resources.Requests)+len(container.Resources.Limits) > 0
 }
 
-func (b *builder) restrictedContext() *corev1.SecurityContext {
+func (b helpers) restrictedContext() *corev1.SecurityContext {
 	context := &corev1.SecurityContext{
 		AllowPrivilegeEscalation: new(false),
 		ReadOnlyRootFilesystem:   new(true),
@@ -90,7 +93,7 @@ var (
 )
 
 // helperResources names only the resources that the step does, since a quota may demand those of every container.
-func (b *builder) helperResources() corev1.ResourceRequirements {
+func (b helpers) helperResources() corev1.ResourceRequirements {
 	own := b.primary().Resources
 	resources := corev1.ResourceRequirements{Requests: corev1.ResourceList{}, Limits: corev1.ResourceList{}}
 	for name, request := range helperRequests {
@@ -108,7 +111,7 @@ func (b *builder) helperResources() corev1.ResourceRequirements {
 
 // installerResources satisfy a quota that demands them and cost nothing: a pod is charged the larger of an init
 // container's and its containers'.
-func (b *builder) installerResources() corev1.ResourceRequirements {
+func (b helpers) installerResources() corev1.ResourceRequirements {
 	own := b.primary().Resources
 	return corev1.ResourceRequirements{Requests: computeOnly(own.Requests), Limits: computeOnly(own.Limits)}
 }
@@ -142,9 +145,15 @@ func prepend(containers *[]corev1.Container, helper *corev1.Container) {
 }
 
 // requireLinux refuses a step that needs the executor's image on a node that cannot run it.
-func (b *builder) requireLinux(reason string) error {
+func (b helpers) requireLinux(reason string) error {
 	if runsOnWindows(&b.pod.Spec) {
 		return fmt.Errorf("the step runs on Windows and needs the executor for %s, but the executor runs only on Linux", reason)
 	}
 	return nil
+}
+
+// executorToken returns the volume with the token of executor.serviceAccountName.
+func (b helpers) executorToken() corev1.Volume {
+	secret := &corev1.SecretVolumeSource{SecretName: b.executorAccount() + tokenSecretSuffix}
+	return corev1.Volume{Name: executorTokenVolume, VolumeSource: corev1.VolumeSource{Secret: secret}}
 }

@@ -22,7 +22,7 @@ const (
 )
 
 // addLoader adds the init container that loads the input artifacts, ahead of the template's own.
-func (b *builder) addLoader() error {
+func (b transfers) addLoader() error {
 	// An optional input that nobody supplied leaves nothing at its path.
 	inputs := slices.DeleteFunc(slices.Clone(b.files.inputs), func(a artifact.Artifact) bool { return a.Optional && !a.IsSupplied() })
 	if len(inputs) == 0 {
@@ -50,7 +50,7 @@ func (b *builder) addLoader() error {
 }
 
 // placeInput mounts what lets an input appear in main, and returns where the loader has to put it.
-func (b *builder) placeInput(input artifact.Artifact, written, loader *corev1.Container) (string, error) {
+func (b transfers) placeInput(input artifact.Artifact, written, loader *corev1.Container) (string, error) {
 	if !input.IsSupplied() {
 		return "", errors.New("was not supplied")
 	}
@@ -89,7 +89,7 @@ func isReadOnly(volume *corev1.Volume) bool {
 }
 
 // chooseLoadersUser makes main the owner of its inputs, which keep their modes, unless the loader was given a user.
-func (b *builder) chooseLoadersUser(loader *corev1.Container) {
+func (b transfers) chooseLoadersUser(loader *corev1.Container) {
 	for _, chosen := range []*corev1.Container{b.settings.Executor, b.initPatch} {
 		if chosen != nil && chosen.SecurityContext != nil {
 			return

@@ -18,7 +18,7 @@ const (
 )
 
 // pluginDrivers returns the drivers of the plugins among the locations, and gives each location its driver's timeout.
-func (b *builder) pluginDrivers(locations []artifact.Location) ([]artifact.Driver, error) {
+func (b transfers) pluginDrivers(locations []artifact.Location) ([]artifact.Driver, error) {
 	var drivers []artifact.Driver
 	for _, name := range artifact.Plugins(locations...) {
 		i := slices.IndexFunc(b.settings.ArtifactDrivers, func(d artifact.Driver) bool { return d.Name == name })
@@ -38,7 +38,7 @@ func (b *builder) pluginDrivers(locations []artifact.Location) ([]artifact.Drive
 
 // pluginContainers returns a helper's plugins, which see its files at the same paths. They are native sidecars,
 // so the kubelet starts them before the helper and stops them after it.
-func (b *builder) pluginContainers(helper *corev1.Container, drivers []artifact.Driver) []corev1.Container {
+func (b transfers) pluginContainers(helper *corev1.Container, drivers []artifact.Driver) []corev1.Container {
 	if len(drivers) == 0 {
 		return nil
 	}

@@ -13,9 +13,12 @@ import (
 	"sluice.dev/sluice/internal/step"
 )
 
+// agents builds the pods that run workflow-agent in place of an image of the user's.
+type agents struct{ transfers }
+
 // asContainer turns a resource or data template into a container template that runs workflow-agent. From there on it is
 // built like any other, with its inputs, outputs, archived logs and patches.
-func (b *builder) asContainer() error {
+func (b agents) asContainer() error {
 	resource, err := step.ResourceOf(b.Template)
 	if err == nil {
 		b.data, err = step.DataOf(b.Template)
@@ -36,7 +39,7 @@ func (b *builder) asContainer() error {
 	return b.runResource(resource)
 }
 
-func (b *builder) runResource(resource *step.Resource) error {
+func (b agents) runResource(resource *step.Resource) error {
 	main := b.Template.Container
 	main.Command = []string{task.Binary, "resource", "--credentials", podTokenDir}
 	manifest, err := resource.ManifestPath(b.Template)
@@ -62,7 +65,7 @@ func (b *builder) runResource(resource *step.Resource) error {
 }
 
 // finishAgentContainer follows the patches, which may move main's termination log or its node.
-func (b *builder) finishAgentContainer() error {
+func (b agents) finishAgentContainer() error {
 	if !b.runsAgent {
 		return nil
 	}

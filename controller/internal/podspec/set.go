@@ -21,13 +21,13 @@ func (b *builder) setContainers() []*corev1.Container {
 }
 
 // wrapsSet reports whether the containers of a set do anything but run once, side by side.
-func (b *builder) wrapsSet() bool {
+func (b wrapping) wrapsSet() bool {
 	return b.set != nil && (b.set.RetryStrategy != nil ||
 		slices.ContainsFunc(b.set.Containers, func(c step.Container) bool { return len(c.Dependencies) > 0 }))
 }
 
 // setTask tells the wrappers of a set about each other. It is nil if they are not all wrapped.
-func (b *builder) setTask(task *executor.Task) (*executor.Set, error) {
+func (b wrapping) setTask(task *executor.Task) (*executor.Set, error) {
 	if b.set == nil || !b.wrapsSet() && !b.reports {
 		return nil, nil
 	}
@@ -41,7 +41,7 @@ func (b *builder) setTask(task *executor.Task) (*executor.Set, error) {
 }
 
 // hasOutputOnVolume reports whether a container that ends after main may still write one of its outputs.
-func (b *builder) hasOutputOnVolume(task *executor.Task) bool {
+func (b wrapping) hasOutputOnVolume(task *executor.Task) bool {
 	var paths []string
 	for _, parameter := range task.Parameters {
 		if parameter.ValueFrom != nil {
