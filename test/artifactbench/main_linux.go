@@ -74,7 +74,7 @@ func runWorkload(name string) error {
 	defer stop()
 	// The server makes its volumes on the first large writes, which no contender should pay for.
 	t.endpoint, t.key = testbed.SeaweedAddress, "warm-up/data"
-	if _, _, err := t.run(contender{"warm-up", rcloneSave, rcloneLoad}); err != nil {
+	if _, _, err := t.run(contender{"warm-up", sluiceSave, sluiceLoad}); err != nil {
 		return err
 	}
 	for text := range strings.SplitSeq(*latencies, ",") {

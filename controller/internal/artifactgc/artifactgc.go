@@ -100,7 +100,7 @@ func (c *Collector) Reconcile(ctx context.Context, workflow *store.Record) error
 	}
 	if document.MalformedStatus != nil {
 		c.options.Warn(workflow, reasonFailed, "Artifacts were not deleted, since the status cannot be read: "+document.MalformedStatus.Error())
-		return nil
+		return nil //nolint:nilerr // Only an edit can mend it, and that asks for a pass.
 	}
 	stored, wf := document.Workflow, document.Workflow
 	if !workflow.Completed {

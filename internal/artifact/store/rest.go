@@ -85,7 +85,7 @@ func (r rest) object(ctx context.Context, method, address string, header http.He
 	if err != nil {
 		return nil, nil, err
 	}
-	response, err := r.do(request) //nolint:bodyclose // The object's user closes it.
+	response, err := r.do(request)
 	if err != nil {
 		return nil, nil, absence(err)
 	}

@@ -103,7 +103,7 @@ type source struct {
 
 func (s *source) Read(into []byte) (int, error) {
 	n, err := s.Reader.Read(into)
-	if err != nil && err != io.EOF { //nolint:errorlint // Only io.EOF itself is a clean end.
+	if err != nil && err != io.EOF { // Only io.EOF itself is a clean end.
 		s.err = err
 	}
 	return n, err
