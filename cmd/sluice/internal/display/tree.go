@@ -40,7 +40,12 @@ func rows(workflow *v1alpha1.Workflow, now time.Time) []row {
 				branch, below = "└─ ", "   "
 			}
 			name := strings.TrimPrefix(cmp.Or(node.DisplayName, node.Name), workflow.Name+".")
-			all = append(all, row{indent + branch, node.Phase, name, detail(took(node.StartedAt, node.FinishedAt, now), messageOf(node))})
+			var finished metav1.Time
+			// A daemon has a finishedAt while it serves.
+			if node.Phase.Finished() {
+				finished = node.FinishedAt
+			}
+			all = append(all, row{indent + branch, node.Phase, name, detail(took(node.StartedAt, finished, now), messageOf(node))})
 			add(node.ID, indent+below)
 		}
 	}

@@ -93,7 +93,11 @@ func waitingSince(wf *v1alpha1.Workflow, node *v1alpha1.NodeStatus) time.Time {
 }
 
 func spansOf(node *v1alpha1.NodeStatus, from, containerStarted time.Time) (spans []Span) {
-	end := node.FinishedAt.Time
+	var end time.Time
+	// A daemon has a finishedAt while it serves.
+	if node.Phase.Finished() {
+		end = node.FinishedAt.Time
+	}
 	switch {
 	case from.IsZero() || node.Type == v1alpha1.NodeTypeSkipped:
 		return nil

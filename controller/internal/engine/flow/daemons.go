@@ -61,7 +61,7 @@ func (s *daemonSearch) finds(w *walk, group *v1alpha1.NodeStatus) bool {
 	if s.none {
 		return false
 	}
-	w.Work.Spend(pass.VisitWork * len(group.Children))
+	// This is not counted as work: every pass repeats it, so it could use up each.
 	found := slices.ContainsFunc(group.Children, func(id string) bool {
 		child := w.Nodes.Get(id)
 		return child != nil && (nodes.IsDaemoned(child) || nodes.IsDaemonDown(child) || child.Phase.Unsuccessful() && w.Nodes.IPOf(child) != "")
