@@ -34,6 +34,10 @@ func (l *Locks) Migrate(ctx context.Context) error {
 		"create table if not exists " + t.StateTable + ` (name varchar(256), workflowkey varchar(256), controller varchar(64) not null,
 			held boolean, priority int, time timestamp, primary key (name, workflowkey, controller))`,
 	}
+	// These repeat the primary keys. A later migration of Argo's may count on them.
+	for _, index := range [][3]string{{"ilimit_name", t.LimitTable, "name"}, {"icontroller_name", t.ControllerTable, "controller"}, {"ilock_name", t.LockTable, "name"}} {
+		create = append(create, strings.Replace(l.index(index[0], index[1], index[2]), "index", "unique index", 1))
+	}
 	for _, column := range []string{"name", "workflowkey", "controller", "held"} {
 		create = append(create, l.index("istate_"+column, t.StateTable, column))
 	}

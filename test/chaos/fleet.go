@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -23,7 +24,9 @@ import (
 
 // fleet plays a Deployment of two replicas and their kubelet.
 type fleet struct {
-	bed      *testbed.Bed
+	bed *testbed.Bed
+	// instance is the instance ID, and the name of the config. It is empty for the usual one.
+	instance string
 	patience time.Duration
 	replicas []*replica
 	stop     context.CancelFunc
@@ -41,9 +44,9 @@ type replica struct {
 	err        error
 }
 
-func startFleet(bed *testbed.Bed, s settings) (*fleet, error) {
+func startFleet(bed *testbed.Bed, s settings, instance string) (*fleet, error) {
 	ctx, stop := context.WithCancel(context.Background())
-	f := &fleet{bed: bed, patience: s.patience, stop: stop}
+	f := &fleet{bed: bed, instance: instance, patience: s.patience, stop: stop}
 	var env []string
 	if s.lease > 0 {
 		env = []string{
@@ -52,9 +55,13 @@ func startFleet(bed *testbed.Bed, s settings) (*fleet, error) {
 			fmt.Sprint("LEADER_ELECTION_RETRY_PERIOD=", s.lease/10),
 		}
 	}
-	for _, name := range []string{"a", "b"} {
+	names, args := []string{"a", "b"}, []string{}
+	if instance != "" {
+		names, args = []string{instance + "1", instance + "2"}, []string{"--configmap=" + instance}
+	}
+	for _, name := range names {
 		r := &replica{name: name, log: filepath.Join(s.out, "controller-"+name+".log")}
-		if r.Replica, r.err = bed.NewReplica(name, process.Spec{Path: s.controller, Env: env, Log: r.log}); r.err == nil {
+		if r.Replica, r.err = bed.NewReplica(name, process.Spec{Path: s.controller, Args: args, Env: env, Log: r.log}); r.err == nil {
 			f.replicas = append(f.replicas, r)
 			if s.sabotage {
 				r.Proxy.Falsify("configmaps", `"`+fixed.Name+`":"`, `"`+fixed.Name+`":"9`)
@@ -144,7 +151,8 @@ func (f *fleet) poll(ctx context.Context, what string, reached func(context.Cont
 }
 
 func (f *fleet) leads(ctx context.Context, r *replica) bool {
-	lease, err := f.bed.Kube.CoordinationV1().Leases(testbed.ControllerNamespace).Get(ctx, "workflow-controller", metav1.GetOptions{})
+	name := strings.TrimSuffix("workflow-controller-"+f.instance, "-")
+	lease, err := f.bed.Kube.CoordinationV1().Leases(testbed.ControllerNamespace).Get(ctx, name, metav1.GetOptions{})
 	_, identity := r.current()
 	return err == nil && ptr.Deref(lease.Spec.HolderIdentity, "") == identity
 }

@@ -12,15 +12,20 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 
 	"github.com/go-logr/logr"
 	"k8s.io/klog/v2"
+
+	"sluice.dev/sluice/internal/database/dbtest"
 )
 
 type settings struct {
-	controller, out   string
+	controller, out string
+	// database is the kind of server for the trial of shared locks. It is empty for the other trial.
+	database          string
 	seed              uint64
 	workflows, faults int
 	lease, handOver   time.Duration
@@ -39,6 +44,7 @@ func main() {
 	flag.DurationVar(&s.handOver, "hand-over", 2*time.Second, "the longest hand-over in a rolling restart; 0 only measures it")
 	flag.DurationVar(&s.patience, "patience", time.Minute, "how long nothing may happen before that counts as a stall")
 	flag.BoolVar(&s.sabotage, "sabotage", false, "shows the controller a limit above the true one, which the observer must catch")
+	flag.StringVar(&s.database, "database", "", "postgresql or mysql runs three controllers that share locks through it")
 	flag.Parse()
 	klog.SetLogger(logr.Discard())
 
@@ -59,6 +65,9 @@ func (s settings) run(ctx context.Context, progress io.Writer) (*summary, error)
 	if s.workflows < 1 || s.faults < 0 || s.lease%time.Second != 0 || s.lease < 0 || s.patience <= 0 {
 		return nil, errors.New("-workflows and -patience must be positive, -faults not negative, and -lease whole seconds")
 	}
+	if !slices.Contains([]dbtest.Kind{"", dbtest.PostgreSQL, dbtest.MariaDB}, dbtest.Kind(s.database)) {
+		return nil, errors.New("-database must be postgresql or mysql")
+	}
 	if _, err := os.Stat(s.controller); err != nil {
 		return nil, err
 	}
@@ -67,6 +76,9 @@ func (s settings) run(ctx context.Context, progress io.Writer) (*summary, error)
 		return nil, err
 	}
 	fmt.Fprintf(progress, "Seed %d: %d workflows, %d faults\n", s.seed, s.workflows, s.faults)
+	if s.database != "" {
+		return s.runShared(ctx, progress)
+	}
 	t, err := newTrial(ctx, s, progress)
 	if err != nil {
 		return nil, err

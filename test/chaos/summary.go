@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -67,7 +68,7 @@ func (t *trial) conclude(ctx context.Context, complete bool) (*summary, error) {
 			s.RequestsStruck[fault] += hits
 		}
 	}
-	t.print()
+	s.print(t.progress, t.out)
 	err := t.save("summary.json", s)
 	if len(s.Violations) > 0 {
 		err = errors.Join(err, t.keepEvidence(ctx))
@@ -88,26 +89,25 @@ func outcome(workflow *observer.Workflow) string {
 // shown is how many violations are printed, and have their workflows kept.
 const shown = 20
 
-func (t *trial) print() {
-	s := &t.summary
-	fmt.Fprintf(t.progress, "\nSeed %d: %d workflows (%d succeeded; %d were disturbed on purpose), %d pods, %d faults, %d edits, in %.0f s\n",
+func (s *summary) print(progress io.Writer, out string) {
+	fmt.Fprintf(progress, "\nSeed %d: %d workflows (%d succeeded; %d were disturbed on purpose), %d pods, %d faults, %d edits, in %.0f s\n",
 		s.Seed, s.Workflows, s.Outcomes["Succeeded"], s.Disturbed, s.Pods, len(s.Schedule), s.LimitEdits+s.ConfigEdits, s.Seconds)
-	fmt.Fprintf(t.progress, "Locks were taken %d times, %d of them to the last slot\n", s.Coverage.Holdings, s.Coverage.Filling)
+	fmt.Fprintf(progress, "Locks were taken %d times, %d of them to the last slot\n", s.Coverage.Holdings, s.Coverage.Filling)
 	if len(s.HandOvers) > 0 {
-		fmt.Fprintf(t.progress, "Hand-over in %d rolling restarts: %.2f to %.2f s\n", len(s.HandOvers), slices.Min(s.HandOvers), slices.Max(s.HandOvers))
+		fmt.Fprintf(progress, "Hand-over in %d rolling restarts: %.2f to %.2f s\n", len(s.HandOvers), slices.Min(s.HandOvers), slices.Max(s.HandOvers))
 	}
 	for _, violation := range s.Violations[:min(len(s.Violations), shown)] {
-		fmt.Fprintln(t.progress, "VIOLATION", violation)
+		fmt.Fprintln(progress, "VIOLATION", violation)
 	}
-	fmt.Fprintf(t.progress, "%d violations; see %s\n", len(s.Violations), t.out)
+	fmt.Fprintf(progress, "%d violations; see %s\n", len(s.Violations), out)
 }
 
-func (t *trial) save(name string, value any) error {
+func (s settings) save(name string, value any) error {
 	content, err := json.MarshalIndent(value, "", " ")
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(t.out, name), content, 0o644)
+	return os.WriteFile(filepath.Join(s.out, name), content, 0o644)
 }
 
 // keepEvidence saves the whole history, the replicas' stacks, and every stored version of the workflows involved.

@@ -64,7 +64,7 @@ func newTrial(ctx context.Context, s settings, progress io.Writer) (*trial, erro
 		tolerance: observer.Tolerance{Grace: grace}, summary: summary{Seed: s.seed, Faults: map[string]int{}},
 	}
 	if err = t.createLimits(ctx); err == nil {
-		t.fleet, err = startFleet(bed, s)
+		t.fleet, err = startFleet(bed, s, "")
 	}
 	if err != nil {
 		bed.Stop()
@@ -238,7 +238,7 @@ func (t *trial) judge(ctx context.Context, stall error) error {
 	t.Observer.Read(func(h *observer.History) {
 		var violations []observer.Violation
 		violations, t.summary.Coverage = h.CheckSafety(t.tolerance)
-		t.summary.add(slices.Concat(violations, t.checkOutcomes(h))...)
+		t.summary.add(slices.Concat(violations, checkOutcomes(h, t.jobs, t.disturbed))...)
 		if stall != nil {
 			t.summary.add(observer.Violation{Rule: ruleStalled, Detail: stall.Error()})
 			t.summary.add(h.CheckEnd()...)
@@ -250,14 +250,14 @@ func (t *trial) judge(ctx context.Context, stall error) error {
 }
 
 // checkOutcomes holds the controller to this: no fault of its own or of the API server fails a workflow or skips a step.
-func (t *trial) checkOutcomes(h *observer.History) (violations []observer.Violation) {
+func checkOutcomes(h *observer.History, jobs map[string]testbed.Job, disturbed map[string]bool) (violations []observer.Violation) {
 	pods := map[string]int{}
 	for _, pod := range h.Pods {
 		pods[pod.Workflow]++
 	}
-	for name, job := range t.jobs {
+	for name, job := range jobs {
 		workflow, want := h.Workflows[name], job.Pods()
-		if workflow != nil && workflow.Over() && !t.disturbed[name] && (workflow.Phase != "Succeeded" || pods[name] != want) {
+		if workflow != nil && workflow.Over() && !disturbed[name] && (workflow.Phase != "Succeeded" || pods[name] != want) {
 			violations = append(violations, observer.Violation{Rule: ruleOutcome, Workflows: []string{name},
 				Detail: fmt.Sprintf("%s ended as %s after %d of %d pods: %s", name, workflow.Phase, pods[name], want, workflow.Message)})
 		}

@@ -48,6 +48,7 @@ type Server struct {
 
 	port    int
 	dir     *tether.Dir
+	command []string
 	process *tether.Process
 	admin   *sql.DB
 }
@@ -72,13 +73,23 @@ func (s *Server) Stop() {
 	if s.admin != nil {
 		_ = s.admin.Close()
 	}
+	s.kill()
+	_ = s.dir.Remove()
+}
+
+// Crash ends the server without warning, and returns when it has recovered.
+func (s *Server) Crash(ctx context.Context) error {
+	s.kill()
+	return s.serve(ctx)
+}
+
+func (s *Server) kill() {
 	if s.process != nil && s.Kind == PostgreSQL {
 		s.process.Signal(syscall.SIGQUIT) // Unlike a kill, this frees its shared memory.
 		<-s.process.Done()
 	} else if s.process != nil {
 		s.process.Kill()
 	}
-	_ = s.dir.Remove()
 }
 
 func (s *Server) path(name string) string { return filepath.Join(s.dir.Path, name) }
@@ -100,22 +111,28 @@ func (s *Server) start(ctx context.Context) error {
 	if output, err := initialize.CombinedOutput(); err != nil {
 		return fmt.Errorf("%w: %s", err, output)
 	}
-	log, err := os.Create(s.path("log"))
-	if err != nil {
-		return err
-	}
-	defer log.Close()
 	free, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return err
 	}
 	s.port = free.Addr().(*net.TCPAddr).Port
 	_ = free.Close()
-	serve.Args, serve.Stdout, serve.Stderr = append(serve.Args, fmt.Sprint("--port=", s.port)), log, log
-	if s.process, err = tether.Start(serve); err != nil {
+	s.command = append(serve.Args, fmt.Sprint("--port=", s.port))
+	if s.admin, err = s.open(map[Kind]string{PostgreSQL: "postgres"}[s.Kind]); err != nil {
 		return err
 	}
-	if s.admin, err = s.open(map[Kind]string{PostgreSQL: "postgres"}[s.Kind]); err != nil {
+	return s.serve(ctx)
+}
+
+func (s *Server) serve(ctx context.Context) error {
+	log, err := os.Create(s.path("log"))
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	server := exec.Command(s.command[0], s.command[1:]...)
+	server.Stdout, server.Stderr = log, log
+	if s.process, err = tether.Start(server); err != nil {
 		return err
 	}
 	return wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, 2*time.Minute, true, func(ctx context.Context) (bool, error) {
@@ -161,7 +178,7 @@ func (s *Server) mariaDBCommands(context.Context) (initialize, serve *exec.Cmd, 
 			return nil, nil, ErrNotInstalled
 		}
 	}
-	shared := []string{"--no-defaults", "--datadir=" + s.path("data"), "--innodb-log-file-size=16M", "--innodb-flush-log-at-trx-commit=0", "--debug-no-sync"}
+	shared := []string{"--no-defaults", "--datadir=" + s.path("data"), "--innodb-log-file-size=16M", "--innodb-flush-log-at-trx-commit=2", "--debug-no-sync"}
 	initialize = exec.Command("mariadb-install-db", append(shared, "--skip-test-db", "--skip-name-resolve")...)
 	serve = exec.Command(program, append(shared, "--bind-address=127.0.0.1", "--socket="+s.path("socket"), "--skip-name-resolve",
 		"--character-set-server=utf8mb4", "--max-connections=300", "--init-file="+s.path("init.sql"),

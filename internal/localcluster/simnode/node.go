@@ -156,7 +156,7 @@ func (n *Node) runOf(key string, pod *corev1.Pod) *run {
 	if r != nil && r.uid == pod.UID {
 		return r
 	}
-	r = &run{uid: pod.UID, started: time.Now(), outcome: n.options.Script(pod)}
+	r = &run{uid: pod.UID, outcome: n.options.Script(pod), started: time.Now()}
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.runs[key] = r

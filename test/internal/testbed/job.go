@@ -18,12 +18,22 @@ import (
 	"sluice.dev/sluice/test/internal/observer"
 )
 
-// Lock is a mutex, or a key of a ConfigMap of limits.
+// Lock is a mutex, a key of a ConfigMap of limits, or a lock in the database.
 type Lock struct {
-	// ConfigMap is empty for a mutex.
+	// ConfigMap is empty for a mutex, and for a lock in the database.
 	ConfigMap string
 	Name      string
+	// Database is [DatabaseSemaphore] or [DatabaseMutex] for a lock in the database.
+	Database string
 }
+
+// The kinds of lock in the database.
+const (
+	DatabaseSemaphore = "Database"
+	DatabaseMutex     = "DatabaseMutex"
+)
+
+func (l Lock) isMutex() bool { return l.ConfigMap == "" && l.Database != DatabaseSemaphore }
 
 // Semaphore returns the lock whose limit [Bed.SetLimit] sets under that key.
 func Semaphore(key string) Lock { return Lock{ConfigMap: LimitsName, Name: key} }
@@ -31,7 +41,7 @@ func Semaphore(key string) Lock { return Lock{ConfigMap: LimitsName, Name: key} 
 // String returns the name that statuses and the observer know the lock by.
 func (l Lock) String() string {
 	if l.ConfigMap == "" {
-		return Namespace + "/Mutex/" + l.Name
+		return Namespace + "/" + cmp.Or(l.Database, "Mutex") + "/" + l.Name
 	}
 	return Namespace + "/ConfigMap/" + l.ConfigMap + "/" + l.Name
 }
@@ -39,6 +49,8 @@ func (l Lock) String() string {
 // Job describes a workflow whose steps all run one template.
 type Job struct {
 	Name string
+	// InstanceID names the controller that is to run it.
+	InstanceID string
 	// Waves are the numbers of steps that run side by side, one wave after the other. Nil is a single pod.
 	Waves []int
 	// DAG makes the waves tasks that depend on all of the wave before. Otherwise they are steps, and a wide one a loop.
@@ -82,6 +94,9 @@ func (j Job) Workflow() *v1alpha1.Workflow {
 		TypeMeta:   metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.KindWorkflow},
 		ObjectMeta: metav1.ObjectMeta{Name: j.Name, Namespace: Namespace},
 		Spec:       v1alpha1.WorkflowSpec{Synchronization: synchronization(j.WorkflowLocks)},
+	}
+	if j.InstanceID != "" {
+		workflow.Labels = map[string]string{v1alpha1.LabelInstanceID: j.InstanceID}
 	}
 	spec := &workflow.Spec
 	switch {
@@ -209,7 +224,7 @@ func claims(locks []Lock, weight int) string {
 	var list []string
 	for _, lock := range locks {
 		slots := weight
-		if lock.ConfigMap == "" {
+		if lock.isMutex() {
 			slots = 1
 		}
 		list = append(list, fmt.Sprintf("%s=%d", lock, slots))
@@ -223,7 +238,15 @@ func synchronization(locks []Lock) *v1alpha1.Synchronization {
 	}
 	all := &v1alpha1.Synchronization{}
 	for _, lock := range locks {
-		if lock.ConfigMap == "" {
+		switch lock.Database {
+		case DatabaseMutex:
+			all.Mutexes = append(all.Mutexes, v1alpha1.Mutex{Name: lock.Name, Namespace: Namespace, Database: true})
+			continue
+		case DatabaseSemaphore:
+			all.Semaphores = append(all.Semaphores, v1alpha1.SemaphoreRef{Namespace: Namespace, Database: fmt.Appendf(nil, `{"key":%q}`, lock.Name)})
+			continue
+		}
+		if lock.isMutex() {
 			all.Mutexes = append(all.Mutexes, v1alpha1.Mutex{Name: lock.Name})
 			continue
 		}
