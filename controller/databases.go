@@ -23,6 +23,7 @@ import (
 	"sluice.dev/sluice/controller/internal/persistence"
 	"sluice.dev/sluice/controller/internal/report"
 	"sluice.dev/sluice/controller/internal/store"
+	"sluice.dev/sluice/internal/dbconfig"
 	"sluice.dev/sluice/internal/lock"
 )
 
@@ -87,10 +88,10 @@ func (d *databases) reconfigure(next *config.Config) {
 func (d *databases) start(ctx context.Context, goroutines *sync.WaitGroup) {
 	goroutines.Go(func() { d.archiver.Run(ctx) })
 	goroutines.Go(func() {
-		follow(ctx, d.edited[0], func() *config.Persistence { return d.configs.Current().Databases.Persistence }, d.runPersistence)
+		follow(ctx, d.edited[0], func() *dbconfig.Persistence { return d.configs.Current().Databases.Persistence }, d.runPersistence)
 	})
 	goroutines.Go(func() {
-		follow(ctx, d.edited[1], func() *config.Synchronization { return d.configs.Current().Databases.Synchronization }, d.runBroker)
+		follow(ctx, d.edited[1], func() *dbconfig.Synchronization { return d.configs.Current().Databases.Synchronization }, d.runBroker)
 	})
 	goroutines.Go(func() {
 		follow(ctx, d.edited[2], func() time.Duration { return d.configs.Current().Sluice.OverlapScanInterval.Duration }, d.scanOverlaps)
@@ -115,7 +116,7 @@ func follow[T any](ctx context.Context, edited <-chan struct{}, current func() T
 	}
 }
 
-func (d *databases) runPersistence(ctx context.Context, settings *config.Persistence) {
+func (d *databases) runPersistence(ctx context.Context, settings *dbconfig.Persistence) {
 	defer d.persistenceHealth.forget()
 	var sweeping sync.WaitGroup
 	defer sweeping.Wait()
@@ -124,7 +125,7 @@ func (d *databases) runPersistence(ctx context.Context, settings *config.Persist
 	<-ctx.Done()
 }
 
-func (d *databases) runBroker(ctx context.Context, settings *config.Synchronization) {
+func (d *databases) runBroker(ctx context.Context, settings *dbconfig.Synchronization) {
 	defer d.synchronizationHealth.forget()
 	d.broker.Run(ctx, settings)
 	<-ctx.Done()

@@ -6,138 +6,28 @@ import (
 	"regexp"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/dbconfig"
 )
 
-// Databases holds the two sections that name a database, with their defaults filled in. Each is nil if left out.
-type Databases struct {
-	Persistence     *Persistence
-	Synchronization *Synchronization
-}
-
-// Connection says how a database is reached. One of PostgreSQL and MySQL is set, or neither if the section lacks a part.
-type Connection struct {
-	PostgreSQL *PostgreSQL `json:"postgresql"`
-	MySQL      *MySQL      `json:"mysql"`
-
-	Pool           ConnectionPool `json:"connectionPool"`
-	Reconnection   Reconnection   `json:"reconnectionConfig"`
-	TimeoutSeconds int            `json:"connectionTimeoutSeconds"`
-	SkipMigration  bool           `json:"skipMigration"`
-}
-
-// DatabaseServer is what PostgreSQL and MySQL have in common. The Secrets are in the controller's namespace.
-type DatabaseServer struct {
-	Host     string `json:"host"`
-	Port     int    `json:"port"`
-	Database string `json:"database"`
-	// TableName is the table of offloaded nodes.
-	TableName      string                   `json:"tableName"`
-	UserNameSecret corev1.SecretKeySelector `json:"userNameSecret"`
-	PasswordSecret corev1.SecretKeySelector `json:"passwordSecret"`
-}
-
-// PostgreSQL names a PostgreSQL database.
-type PostgreSQL struct {
-	DatabaseServer
-
-	SSL     bool   `json:"ssl"`
-	SSLMode string `json:"sslMode"`
-	// AzureToken and AWSRDSToken are not supported.
-	AzureToken struct {
-		Enabled bool   `json:"enabled"`
-		Scope   string `json:"scope"`
-	} `json:"azureToken"`
-	AWSRDSToken struct {
-		Enabled bool   `json:"enabled"`
-		Region  string `json:"region"`
-	} `json:"awsRDSToken"`
-}
-
-// MySQL names a MySQL or MariaDB database.
-type MySQL struct {
-	DatabaseServer
-
-	// Options are the driver's, such as tls, or else the server's variables.
-	Options map[string]string `json:"options"`
-}
-
-// ConnectionPool bounds the connections to one database.
-type ConnectionPool struct {
-	MaxIdle int `json:"maxIdleConns"`
-	MaxOpen int `json:"maxOpenConns"`
-	// MaxLifetime is zero for no limit.
-	MaxLifetime TTL `json:"connMaxLifetime"`
-}
-
-// Reconnection paces the attempts to reach a database that is away.
-type Reconnection struct {
-	// MaxRetries is not supported: the attempts never end.
-	MaxRetries       int     `json:"maxRetries"`
-	BaseDelaySeconds int     `json:"baseDelaySeconds"`
-	MaxDelaySeconds  int     `json:"maxDelaySeconds"`
-	RetryMultiple    float64 `json:"retryMultiple"`
-}
-
-// Persistence configures the archive of workflows and the offload of their nodes.
-type Persistence struct {
-	Connection
-
-	Archive              bool                  `json:"archive"`
-	ArchiveLabelSelector *metav1.LabelSelector `json:"archiveLabelSelector"`
-	// ArchiveTTL is zero for an archive that keeps everything.
-	ArchiveTTL        TTL    `json:"archiveTTL"`
-	NodeStatusOffload bool   `json:"nodeStatusOffLoad"`
-	ClusterName       string `json:"clusterName"`
-
-	selector labels.Selector
-}
-
-// Synchronization configures the locks that several controllers share.
-type Synchronization struct {
-	Connection
-
-	ControllerName  string `json:"controllerName"`
-	LimitTable      string `json:"limitTableName"`
-	StateTable      string `json:"stateTableName"`
-	ControllerTable string `json:"controllerTableName"`
-	LockTable       string `json:"lockTableName"`
-
-	// PollSeconds is zero for the controller's choice.
-	PollSeconds      int `json:"pollSeconds"`
-	HeartbeatSeconds int `json:"heartbeatSeconds"`
-	InactiveSeconds  int `json:"inactiveControllerSeconds"`
-	// LimitCacheSeconds is not supported: a limit is read with each grant.
-	LimitCacheSeconds int `json:"semaphoreLimitCacheSeconds"`
-	// EnableAPI is read by Argo's server.
-	EnableAPI bool `json:"enableAPI"`
-}
-
-// Server returns the database that is named, or nil if there is none.
-func (c *Connection) Server() *DatabaseServer {
-	switch {
-	case c.PostgreSQL != nil:
-		return &c.PostgreSQL.DatabaseServer
-	case c.MySQL != nil:
-		return &c.MySQL.DatabaseServer
-	}
-	return nil
-}
+// Databases holds the sections persistence and synchronization, with their defaults filled in. Each is nil if left out.
+type Databases = dbconfig.Databases
 
 // Archives reports whether a finished workflow with these labels belongs in the archive.
 func (c *Config) Archives(workflow labels.Labels) bool {
-	return c.KeepsWorkflows() && c.Databases.Persistence.selector.Matches(workflow)
+	return c.KeepsWorkflows() && c.archiveSelector.Matches(workflow)
 }
 
 // databaseSections holds the two sections as they were written. [Databases] is what they mean.
 type databaseSections struct {
 	Persistence     *persistence    `json:"persistence"`
 	Synchronization v1alpha1.Opaque `json:"synchronization"`
+
+	archiveSelector labels.Selector
 }
 
 type persistence struct {
@@ -160,32 +50,33 @@ const maxNameColumn = 64
 func (c *Config) readDatabases(r *findings) {
 	if c.Persistence != nil {
 		document, _ := json.Marshal(c.Persistence) // It has just been decoded.
-		if p := decodeAt(r, r.root+".persistence", document, func() *Persistence { return &Persistence{} }); p != nil {
-			p.complete(r)
-			c.Databases.Persistence = p
+		if p := decodeAt(r, r.root+".persistence", document, func() *dbconfig.Persistence { return &dbconfig.Persistence{} }); p != nil {
+			c.Databases.Persistence, c.archiveSelector = p, r.persistence(p)
 		}
 	}
 	if c.Synchronization != nil {
-		if s := decodeAt(r, r.root+".synchronization", c.Synchronization, func() *Synchronization { return &Synchronization{} }); s != nil {
-			s.complete(r)
+		if s := decodeAt(r, r.root+".synchronization", c.Synchronization, func() *dbconfig.Synchronization { return &dbconfig.Synchronization{} }); s != nil {
+			r.synchronization(s)
 			c.Databases.Synchronization = s
 		}
 	}
 }
 
-func (p *Persistence) complete(r *findings) {
-	p.Connection.complete(r, "persistence", "nothing is offloaded, and a workflow that is to be archived is never deleted")
+// persistence, like the methods after it, checks a section and fills in its defaults. It returns what is archived.
+func (r *findings) persistence(p *dbconfig.Persistence) labels.Selector {
+	r.connection(&p.Connection, "persistence", "nothing is offloaded, and a workflow that is to be archived is never deleted")
 	p.ClusterName = cmp.Or(p.ClusterName, "default")
 	r.fitsColumn("persistence.clusterName", p.ClusterName)
-	var err error
-	if p.selector, err = metav1.LabelSelectorAsSelector(cmp.Or(p.ArchiveLabelSelector, &metav1.LabelSelector{})); err != nil {
+	selector, err := metav1.LabelSelectorAsSelector(cmp.Or(p.ArchiveLabelSelector, &metav1.LabelSelector{}))
+	if err != nil {
 		r.refuse("persistence.archiveLabelSelector", err.Error(), "")
 	}
+	return selector
 }
 
-func (s *Synchronization) complete(r *findings) {
+func (r *findings) synchronization(s *dbconfig.Synchronization) {
 	const at = "synchronization."
-	s.Connection.complete(r, "synchronization", "work that takes a shared lock waits")
+	r.connection(&s.Connection, "synchronization", "work that takes a shared lock waits")
 	if s.Server() != nil && s.ControllerName == "" {
 		r.warn(at+"controllerName", "is empty; each controller that shares the database needs a name of its own")
 	}
@@ -205,8 +96,8 @@ func (s *Synchronization) complete(r *findings) {
 	}
 }
 
-// missing names the first thing that a connection cannot be made without.
-func (c *Connection) missing() string {
+// missingPart names the first thing that a connection cannot be made without.
+func missingPart(c *dbconfig.Connection) string {
 	switch server := c.Server(); {
 	case server == nil:
 		return "postgresql or mysql"
@@ -220,7 +111,7 @@ func (c *Connection) missing() string {
 	return ""
 }
 
-func (c *Connection) complete(r *findings, section, effect string) {
+func (r *findings) connection(c *dbconfig.Connection, section, effect string) {
 	at := section + "."
 	if c.PostgreSQL != nil && c.PostgreSQL.AzureToken.Enabled {
 		r.lacks(at+"postgresql.azureToken", "the password is read from passwordSecret")
@@ -229,13 +120,13 @@ func (c *Connection) complete(r *findings, section, effect string) {
 		r.lacks(at+"postgresql.awsRDSToken", "the password is read from passwordSecret")
 	}
 	// Earlier releases ran with any of these sections, so one that lacks a part is no reason to refuse the config.
-	if missing := c.missing(); missing != "" {
+	if missing := missingPart(c); missing != "" {
 		r.warn(section, "lacks "+missing+", so no database is used: "+effect)
 		c.PostgreSQL, c.MySQL = nil, nil
 	} else if c.PostgreSQL == nil {
-		c.MySQL.complete(r, at+"mysql.")
+		r.databaseServer(&c.MySQL.Server, at+"mysql.")
 	} else {
-		c.PostgreSQL.complete(r, at+"postgresql.")
+		r.postgreSQL(c.PostgreSQL, at+"postgresql.")
 		if c.MySQL != nil {
 			r.warn(at+"mysql", "has no effect beside postgresql")
 			c.MySQL = nil
@@ -253,8 +144,8 @@ func (c *Connection) complete(r *findings, section, effect string) {
 	}
 }
 
-func (p *PostgreSQL) complete(r *findings, at string) {
-	p.DatabaseServer.complete(r, at)
+func (r *findings) postgreSQL(p *dbconfig.PostgreSQL, at string) {
+	r.databaseServer(&p.Server, at)
 	if p.SSL {
 		p.SSLMode = cmp.Or(p.SSLMode, "prefer")
 		r.oneOf(at+"sslMode", p.SSLMode, "disable", "allow", "prefer", "require", "verify-ca", "verify-full")
@@ -266,7 +157,7 @@ func (p *PostgreSQL) complete(r *findings, at string) {
 	}
 }
 
-func (s *DatabaseServer) complete(r *findings, at string) {
+func (r *findings) databaseServer(s *dbconfig.Server, at string) {
 	if s.Port != 0 {
 		r.valid(at+"port", validation.IsValidPortNum(s.Port))
 	}

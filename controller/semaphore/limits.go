@@ -62,22 +62,15 @@ func ReadLimits(values, annotations map[string]string) Limits {
 		}
 	}
 	if text, ok := annotations[AnnotationShared]; ok {
-		limits.readShared(text)
+		var err error
+		if limits.shared, err = data.ParseShared(text); err != nil && limits.problem == "" {
+			limits.problem = fmt.Sprintf("has an invalid annotation %s: %v", AnnotationShared, err)
+		}
+	}
+	if names := data.Unshareable(annotations); len(names) > 0 && limits.problem == "" {
+		limits.problem = fmt.Sprintf("has the annotation %s, which does not work with %s", names[0], AnnotationShared)
 	}
 	return limits
-}
-
-func (l *Limits) readShared(text string) {
-	var err error
-	switch l.shared, err = data.ParseShared(text); {
-	case l.problem != "":
-	case err != nil:
-		l.problem = fmt.Sprintf("has an invalid annotation %s: %v", AnnotationShared, err)
-	case l.shared && len(l.rates) > 0:
-		l.problem = fmt.Sprintf("has both %s and %s, but a rate cannot be shared", AnnotationShared, AnnotationRate)
-	case l.shared && l.share != FairShare{}:
-		l.problem = fmt.Sprintf("has both %s and %s, but a shared queue goes by priority and age", AnnotationShared, AnnotationFairShare)
-	}
 }
 
 // MissingLimits is the state of a ConfigMap that is known not to exist.

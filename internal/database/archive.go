@@ -9,7 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"sluice.dev/sluice/controller/config"
+	"sluice.dev/sluice/internal/dbconfig"
 )
 
 const (
@@ -29,7 +29,7 @@ type Persistence struct {
 }
 
 // NewPersistence returns the part of the tables that belongs to an instance, which manages those namespaces or else all.
-func NewPersistence(db *DB, settings *config.Persistence, instanceID string, namespaces []string) *Persistence {
+func NewPersistence(db *DB, settings *dbconfig.Persistence, instanceID string, namespaces []string) *Persistence {
 	return &Persistence{DB: db, nodesTable: settings.Server().TableName, cluster: settings.ClusterName, instanceID: instanceID, namespaces: namespaces}
 }
 

@@ -19,6 +19,7 @@ import (
 	"sluice.dev/sluice/controller/config"
 	"sluice.dev/sluice/internal/database"
 	"sluice.dev/sluice/internal/database/dbtest"
+	"sluice.dev/sluice/internal/dbconfig"
 )
 
 func TestMain(m *testing.M) {
@@ -33,7 +34,7 @@ func parse(t *testing.T, section, fields string) config.Databases {
 	return parsed.Databases
 }
 
-func open(t *testing.T, connection config.Connection, secrets database.Secrets) *database.DB {
+func open(t *testing.T, connection dbconfig.Connection, secrets database.Secrets) *database.DB {
 	t.Helper()
 	db, err := database.Open(connection, secrets)
 	require.NoError(t, err)

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"sluice.dev/sluice/controller/config"
+	"sluice.dev/sluice/internal/dbconfig"
 )
 
 // Locks is the tables in which controllers share locks.
@@ -18,11 +18,11 @@ import (
 type Locks struct {
 	*DB
 
-	settings *config.Synchronization
+	settings *dbconfig.Synchronization
 }
 
 // NewLocks returns the tables as the controller with these settings sees them.
-func NewLocks(db *DB, settings *config.Synchronization) *Locks { return &Locks{db, settings} }
+func NewLocks(db *DB, settings *dbconfig.Synchronization) *Locks { return &Locks{db, settings} }
 
 // Migrate creates the tables.
 func (l *Locks) Migrate(ctx context.Context) error {
@@ -133,12 +133,6 @@ func (l *Locks) limits(ctx context.Context, s session, where string, args ...any
 		limits[l.Fold(row.name)] = max(row.slots, 0)
 	}
 	return limits, err
-}
-
-// SetLimit creates or changes the limit of the semaphore "<namespace>/<key>".
-func (l *Locks) SetLimit(ctx context.Context, name string, slots int) error {
-	return l.exec(ctx, "insert into "+l.settings.LimitTable+" (name, sizelimit) values (?, ?) "+
-		l.either("on conflict (name) do update set", "on duplicate key update")+" sizelimit = ?", name, slots, slots)
 }
 
 // Change is an edit of this controller's rows. A row that changes is deleted and inserted.

@@ -20,7 +20,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"sluice.dev/sluice/controller/config"
+	"sluice.dev/sluice/internal/dbconfig"
 )
 
 // frozenAfter is how long a client may be silent before the server ends its transaction, so that a frozen controller
@@ -36,7 +36,7 @@ type Secrets interface {
 }
 
 // Open makes no connection yet. Each connection reads the Secrets afresh, so a changed password needs no restart.
-func Open(settings config.Connection, secrets Secrets) (*DB, error) {
+func Open(settings dbconfig.Connection, secrets Secrets) (*DB, error) {
 	server := settings.Server()
 	if server == nil {
 		return nil, ErrNotConfigured
@@ -64,7 +64,7 @@ func Open(settings config.Connection, secrets Secrets) (*DB, error) {
 }
 
 // Backoff returns the pauses between attempts to reach a database.
-func Backoff(settings config.Reconnection) wait.Backoff {
+func Backoff(settings dbconfig.Reconnection) wait.Backoff {
 	return wait.Backoff{
 		Duration: max(time.Duration(settings.BaseDelaySeconds)*time.Second, 100*time.Millisecond),
 		Cap:      time.Duration(settings.MaxDelaySeconds) * time.Second,
@@ -86,7 +86,7 @@ func (c timedConnector) Connect(ctx context.Context) (driver.Conn, error) {
 }
 
 type account struct {
-	server  *config.DatabaseServer
+	server  *dbconfig.Server
 	secrets Secrets
 }
 
@@ -111,17 +111,17 @@ func (a account) value(ctx context.Context, field string, ref corev1.SecretKeySe
 }
 
 // address leaves the port to the driver if there is none. The host may then hold one.
-func address(server config.DatabaseServer) string {
+func address(server dbconfig.Server) string {
 	if server.Port == 0 {
 		return server.Host
 	}
 	return net.JoinHostPort(strings.Trim(server.Host, "[]"), strconv.Itoa(server.Port))
 }
 
-func connectPostgres(settings *config.PostgreSQL, account account) (driver.Connector, func(context.Context) (*pgx.Conn, error), error) {
+func connectPostgres(settings *dbconfig.PostgreSQL, account account) (driver.Connector, func(context.Context) (*pgx.Conn, error), error) {
 	// Named prepared statements would not pass through a pooler.
 	query := url.Values{"sslmode": {settings.SSLMode}, "default_query_exec_mode": {"exec"}, "application_name": {"sluice"}}
-	target := url.URL{Scheme: "postgres", Host: address(settings.DatabaseServer), Path: "/" + settings.Database, RawQuery: query.Encode()}
+	target := url.URL{Scheme: "postgres", Host: address(settings.Server), Path: "/" + settings.Database, RawQuery: query.Encode()}
 	parsed, err := pgx.ParseConfig(target.String())
 	if err != nil {
 		return nil, nil, fmt.Errorf("postgresql: %w", err)
@@ -140,9 +140,9 @@ func connectPostgres(settings *config.PostgreSQL, account account) (driver.Conne
 	return stdlib.GetConnector(*parsed, stdlib.OptionBeforeConnect(logIn)), dial, nil
 }
 
-func connectMySQL(settings *config.MySQL, account account) (driver.Connector, error) {
+func connectMySQL(settings *dbconfig.MySQL, account account) (driver.Connector, error) {
 	written := mysql.NewConfig()
-	written.Net, written.Addr, written.DBName, written.Params = "tcp", address(settings.DatabaseServer), settings.Database, settings.Options
+	written.Net, written.Addr, written.DBName, written.Params = "tcp", address(settings.Server), settings.Database, settings.Options
 	// Only the driver's parser tells its own options, such as tls, from the server's variables.
 	parsed, err := mysql.ParseDSN(written.FormatDSN())
 	if err != nil {

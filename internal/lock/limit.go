@@ -63,6 +63,19 @@ func ParseShared(text string) (bool, error) {
 	return shared, nil
 }
 
+// Unshareable returns the annotations of a shared ConfigMap that one controller alone could honour.
+func Unshareable(annotations map[string]string) (names []string) {
+	if shared, _ := ParseShared(annotations[AnnotationShared]); !shared {
+		return nil
+	}
+	for _, name := range []string{AnnotationRate, AnnotationFairShare} {
+		if _, set := annotations[name]; set {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
 // FairShare says who shares a semaphore evenly. The zero value is one queue for all.
 type FairShare struct {
 	byNamespace bool

@@ -63,6 +63,11 @@ func CheckAnnotations(place Place, annotations map[string]string) []Problem {
 			problems = append(problems, Problem{Field: key, Message: err.Error()})
 		}
 	}
+	if place == OnConfigMap {
+		for _, key := range lock.Unshareable(annotations) {
+			problems = append(problems, Problem{Field: key, Message: "does not work with " + lock.AnnotationShared})
+		}
+	}
 	return problems
 }
 

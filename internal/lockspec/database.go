@@ -37,9 +37,19 @@ func DatabaseKeyFaults(key string) []string {
 	return nil
 }
 
-func checkDatabasePolicy(policy WhenBusy, claims []lock.Claim) error {
-	if policy != Replace && policy != ReplaceWaiting || !slices.ContainsFunc(claims, func(c lock.Claim) bool { return c.Lock.InDatabase() }) {
-		return nil
+// UsesDatabase reports whether a synchronization, which may hold tags, lists a database lock.
+func UsesDatabase(sync *v1alpha1.Synchronization) bool {
+	reader := claimReader{allowTags: true}
+	reader.read(sync)
+	return slices.ContainsFunc(reader.claims, func(c lock.Claim) bool { return c.Lock.InDatabase() })
+}
+
+// CheckPolicy returns the fault of a policy that the locks of a synchronization cannot follow, if there is one.
+// Where several maps have the annotation, the first wins.
+func CheckPolicy(sync *v1alpha1.Synchronization, annotations ...map[string]string) error {
+	chosen, _ := readSettings(annotations) // A bad value is reported for itself.
+	if policy := chosen.WhenBusy; (policy == Replace || policy == ReplaceWaiting) && UsesDatabase(sync) {
+		return Problem{Field: AnnotationPolicy, Message: policy.String() + " does not work with a database lock, since another controller's workflows cannot be ended"}
 	}
-	return Problem{Field: AnnotationPolicy, Message: policy.String() + " does not work with a database lock, since another controller's workflows cannot be ended"}
+	return nil
 }

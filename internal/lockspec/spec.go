@@ -55,7 +55,7 @@ func Resolve(namespace string, sync *v1alpha1.Synchronization, annotations ...ma
 	}
 	chosen, err := readSettings(annotations)
 	if err == nil {
-		err = cmp.Or(chosen.weights.apply(reader.claims), checkDatabasePolicy(chosen.WhenBusy, reader.claims))
+		err = cmp.Or(chosen.weights.apply(reader.claims), CheckPolicy(sync, annotations...))
 	}
 	if err != nil {
 		return Spec{}, fmt.Errorf("annotation %w", err)

@@ -49,6 +49,7 @@ func (f *findings) sharedSettings(at *path, t *v1alpha1.Template) {
 	f.durationWithUnit(at.field("timeout"), t.Timeout)
 	f.duration(at.field("pendingTimeout"), t.PendingTimeout)
 	f.locks(at, t.Synchronization)
+	f.lockPolicy(at, t.Synchronization, t.Annotations, t.Metadata.Annotations)
 	f.annotations(at.field("annotations"), t.Annotations, lockspec.OnTemplate)
 	f.labels(at.field("metadata").field("labels"), t.Metadata.Labels)
 	f.annotations(at.field("metadata").field("annotations"), t.Metadata.Annotations, lockspec.OnTemplate)
@@ -67,6 +68,15 @@ func (f *findings) locks(owner *path, sync *v1alpha1.Synchronization) {
 	}
 	for _, problem := range lockspec.Check(f.namespace, sync) {
 		f.add(owner.field("synchronization").below(problem.Field), problem.Message, "")
+	}
+}
+
+func (f *findings) lockPolicy(owner *path, sync *v1alpha1.Synchronization, annotations ...map[string]string) {
+	if sync == nil {
+		return
+	}
+	if err := lockspec.CheckPolicy(sync, annotations...); err != nil {
+		f.add(owner.field("synchronization"), "annotation "+err.Error(), "")
 	}
 }
 

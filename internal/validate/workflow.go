@@ -97,6 +97,7 @@ func (c *checker) workflow(at *path, wf, defaults *v1alpha1.Workflow) {
 	c.templateDefaults = spec.TemplateDefaults
 
 	c.settings(at, spec)
+	c.lockPolicy(at, spec.Synchronization, wf.Annotations)
 	c.arguments(at.field("arguments"), &spec.Arguments, c.workflowValues())
 	c.templateNames(own)
 	c.entryPoints(at, own)

@@ -14,14 +14,12 @@ import (
 
 	"github.com/sirupsen/logrus"
 
-	"sluice.dev/sluice/controller/config"
 	"sluice.dev/sluice/controller/semaphore"
 	"sluice.dev/sluice/internal/database"
+	"sluice.dev/sluice/internal/dbconfig"
 )
 
 const (
-	// patience is how long a round may take before the waiters are told, and roundTimeout before it is given up.
-	patience     = 2 * time.Second
 	roundTimeout = 10 * time.Second
 	// The polls cover a lost notification, and a database that sends none.
 	pollWithNotify    = time.Second
@@ -60,10 +58,14 @@ type Options struct {
 type Broker struct {
 	options Options
 	due     chan struct{}
+	// patience is how long a round may take before the waiters are told.
+	patience time.Duration
 }
 
 // New returns a broker that does nothing until it is run.
-func New(options Options) *Broker { return &Broker{options: options, due: make(chan struct{}, 1)} }
+func New(options Options) *Broker {
+	return &Broker{options: options, due: make(chan struct{}, 1), patience: 2 * time.Second}
+}
 
 // Wake asks for a round. It does not block.
 func (b *Broker) Wake() {
@@ -74,7 +76,7 @@ func (b *Broker) Wake() {
 }
 
 // Run works with one version of the settings, which may be nil, until ctx ends. The ledger must be open.
-func (b *Broker) Run(ctx context.Context, settings *config.Synchronization) {
+func (b *Broker) Run(ctx context.Context, settings *dbconfig.Synchronization) {
 	s := &session{Broker: b, settings: settings}
 	if settings == nil || settings.Server() == nil {
 		s.setOutage(outageUnconfigured)
@@ -99,7 +101,7 @@ func (b *Broker) Run(ctx context.Context, settings *config.Synchronization) {
 type session struct {
 	*Broker
 
-	settings *config.Synchronization
+	settings *dbconfig.Synchronization
 	tables   *database.Locks
 	// inUse has the folded names whose rows matter, in the state table and in the limit table.
 	inUse atomic.Pointer[map[string]bool]
@@ -165,9 +167,9 @@ func (s *session) watchedRound(ctx context.Context) (idle bool, err error) {
 	}()
 	select {
 	case <-done:
-	case <-time.After(patience):
+	case <-time.After(s.patience):
 		if !recovering {
-			s.report(errors.New("no answer within " + patience.String()))
+			s.report(errors.New("no answer within " + s.patience.String()))
 		}
 		<-done
 	}

@@ -68,29 +68,44 @@ func TestAMissingOrClosedLimitMakesWorkWait(t *testing.T) {
 	})
 }
 
+func TestASilentDatabaseIsAnOutageBeforeAnyRequestFails(t *testing.T) {
+	dbtest.OnEach(t, func(t *testing.T, d *dbtest.Database) {
+		a, causes := newController(t, d, "a", "connectionTimeoutSeconds: 3000"), make(chan error, 1)
+		a.broker.patience = 50 * time.Millisecond
+		a.broker.options.OnHealth = func(cause error) {
+			select {
+			case causes <- cause:
+			default:
+			}
+		}
+		a.link.Silence()
+		a.start().propose(workflow("w", 0), request("", door))
+		a.await("w", "", away)
+		require.EqualError(t, <-causes, "no answer within 50ms")
+		a.link.Mend()
+		a.await("w", "", granted)
+	})
+}
+
 func TestAnOutageGrantsNothingKeepsReleasesAndHoldsNoOtherLockUp(t *testing.T) {
-	for name, begin := range map[string]func(*dbtest.Link){"cut": (*dbtest.Link).Cut, "silent": (*dbtest.Link).Silence} {
-		t.Run(name, func(t *testing.T) {
-			dbtest.OnEach(t, func(t *testing.T, d *dbtest.Database) {
-				a := newController(t, d, "a", "").start()
-				require.True(t, a.ask(workflow("holder", 0), door).Granted)
-				require.True(t, a.ask(workflow("waiter", 1), door, local).Busy)
-				require.True(t, a.ask(workflow("other", 2), local).Busy, "the mutex is kept for the waiter")
-				rows(t, d, "mtx/ns/door ns/holder a holds", "mtx/ns/door ns/waiter a waits")
+	dbtest.OnEach(t, func(t *testing.T, d *dbtest.Database) {
+		a := newController(t, d, "a", "").start()
+		require.True(t, a.ask(workflow("holder", 0), door).Granted)
+		require.True(t, a.ask(workflow("waiter", 1), door, local).Busy)
+		require.True(t, a.ask(workflow("other", 2), local).Busy, "the mutex is kept for the waiter")
+		rows(t, d, "mtx/ns/door ns/holder a holds", "mtx/ns/door ns/waiter a waits")
 
-				begin(a.link)
-				a.end("holder")
-				assert.False(t, a.await("waiter", "", away).Busy)
-				a.await("other", "", granted)
-				a.end("other")
-				rows(t, d, "mtx/ns/door ns/holder a holds", "mtx/ns/door ns/waiter a waits")
+		a.link.Cut()
+		a.end("holder")
+		assert.False(t, a.await("waiter", "", away).Busy)
+		a.await("other", "", granted)
+		a.end("other")
+		rows(t, d, "mtx/ns/door ns/holder a holds", "mtx/ns/door ns/waiter a waits")
 
-				a.link.Mend()
-				a.await("waiter", "", granted)
-				rows(t, d, "mtx/ns/door ns/waiter a holds")
-			})
-		})
-	}
+		a.link.Mend()
+		a.await("waiter", "", granted)
+		rows(t, d, "mtx/ns/door ns/waiter a holds")
+	})
 }
 
 func TestARestartSettlesItsRowsAndLeavesThoseInDoubt(t *testing.T) {

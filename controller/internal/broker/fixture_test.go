@@ -15,6 +15,7 @@ import (
 	"sluice.dev/sluice/controller/semaphore"
 	"sluice.dev/sluice/internal/database"
 	"sluice.dev/sluice/internal/database/dbtest"
+	"sluice.dev/sluice/internal/dbconfig"
 	"sluice.dev/sluice/internal/lock"
 )
 
@@ -34,7 +35,7 @@ var (
 type controller struct {
 	t        *testing.T
 	link     *dbtest.Link
-	settings *config.Synchronization
+	settings *dbconfig.Synchronization
 	broker   *Broker
 	stop     func()
 
@@ -62,6 +63,7 @@ func newController(t *testing.T, d *dbtest.Database, name, fields string) *contr
 			}
 		},
 	})
+	c.broker.patience = time.Minute // A slow machine is no outage.
 	return c
 }
 
@@ -89,7 +91,9 @@ func tables(t *testing.T, d *dbtest.Database) *database.Locks {
 
 func setLimit(t *testing.T, d *dbtest.Database, slots int) {
 	t.Helper()
-	require.NoError(t, tables(t, d).SetLimit(t.Context(), "ns/pool", slots))
+	tables(t, d)
+	conflict := map[dbtest.Kind]string{dbtest.PostgreSQL: "on conflict (name) do update set", dbtest.MariaDB: "on duplicate key update"}[d.Server.Kind]
+	d.Run(t, fmt.Sprintf("insert into sync_limit values ('ns/pool', %d) %s sizelimit = %[1]d", slots, conflict))
 }
 
 func (c *controller) Sharing() semaphore.Sharing {
@@ -146,7 +150,7 @@ func (c *controller) end(uid string) {
 	c.Change(func(l *semaphore.Ledger) semaphore.Effects { return l.Forget(uid) })
 }
 
-func answered(s lock.Standing) bool { return s.Granted || s.Blocked() }
+func answered(s lock.Standing) bool { return s.Granted || s.Blocked() && !away(s) }
 func granted(s lock.Standing) bool  { return s.Granted }
 func busy(s lock.Standing) bool     { return s.Busy }
 func away(s lock.Standing) bool     { return s.Reason == lock.ReasonLimitUnreadable }

@@ -181,7 +181,7 @@ func TestTheAnnotationSharesAConfigMapsLimitAtOnce(t *testing.T) {
 	assert.ElementsMatch(t, []string{"cm/ns/limits/k ns/one holds", "cm/ns/limits/k ns/two waits"}, tb.own())
 
 	set(map[string]string{lock.AnnotationShared: "true", lock.AnnotationRate: "1/" + time.Minute.String()})
-	assert.Contains(t, tb.ledger.Standing("two", "").Message, "a rate cannot be shared")
+	assert.Contains(t, tb.ledger.Standing("two", "").Message, "sluice.dev/rate, which does not work with sluice.dev/shared")
 	assert.Equal(t, []string{"cm/ns/limits/k ns/one holds"}, tb.own())
 
 	set(nil)

@@ -72,6 +72,13 @@ func (h *limitHistory) observe(configMap *corev1.ConfigMap) semaphore.Limits {
 			current.invalid[name] = fmt.Sprintf("%v; no earlier value is known, so new work waits", err)
 		}
 	}
+	if before.UID == good.UID {
+		for name, cause := range newConflicts(before.Values, inForce) {
+			current.invalid[name] = cause
+			delete(inForce, name)
+			delete(good.Values, name)
+		}
+	}
 	annotations := map[string]string{}
 	for _, name := range lock.ConfigMapAnnotations() {
 		if text, ok := inForce[name]; ok {
@@ -95,6 +102,20 @@ func (h *limitHistory) observe(configMap *corev1.ConfigMap) semaphore.Limits {
 	}
 	h.reportMistakes(ref, previous, current)
 	return current.limits
+}
+
+// newConflicts returns, with the cause, the annotations that an edit has added although they do not work with those
+// in force.
+func newConflicts(before, after map[string]string) map[string]string {
+	names, conflicts := lock.Unshareable(after), map[string]string{}
+	if wasShared, _ := lock.ParseShared(before[lock.AnnotationShared]); !wasShared && len(names) > 0 {
+		conflicts[lock.AnnotationShared] = fmt.Sprintf("it does not work with %s, so the limits stay unshared", names[0])
+	} else if len(lock.Unshareable(before)) == 0 {
+		for _, name := range names {
+			conflicts[name] = fmt.Sprintf("it does not work with %s, and is not applied", lock.AnnotationShared)
+		}
+	}
+	return conflicts
 }
 
 func settingsOf(configMap *corev1.ConfigMap) map[string]string {

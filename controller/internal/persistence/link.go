@@ -14,6 +14,7 @@ import (
 	"sluice.dev/sluice/controller/config"
 	"sluice.dev/sluice/controller/internal/store"
 	"sluice.dev/sluice/internal/database"
+	"sluice.dev/sluice/internal/dbconfig"
 )
 
 // pingInterval is how soon a database that has fallen silent is noticed.
@@ -66,7 +67,7 @@ func NewLink(options LinkOptions) *Link {
 }
 
 // Run keeps the link up with one version of the settings, which may be nil, until ctx ends.
-func (l *Link) Run(ctx context.Context, settings *config.Persistence) {
+func (l *Link) Run(ctx context.Context, settings *dbconfig.Persistence) {
 	if settings == nil || settings.Server() == nil {
 		return
 	}
@@ -96,14 +97,14 @@ func (l *Link) Run(ctx context.Context, settings *config.Persistence) {
 	}
 }
 
-func ping(ctx context.Context, tables *database.Persistence, settings *config.Persistence) error {
+func ping(ctx context.Context, tables *database.Persistence, settings *dbconfig.Persistence) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(settings.TimeoutSeconds)*time.Second)
 	defer cancel()
 	return tables.Ping(ctx)
 }
 
 // stayUp returns why the link went down.
-func (l *Link) stayUp(ctx context.Context, tables *database.Persistence, settings *config.Persistence) error {
+func (l *Link) stayUp(ctx context.Context, tables *database.Persistence, settings *dbconfig.Persistence) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	l.options.OnHealth(nil)

@@ -14,10 +14,10 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"sluice.dev/sluice/api/v1alpha1"
-	"sluice.dev/sluice/controller/config"
 	"sluice.dev/sluice/controller/internal/store"
 	"sluice.dev/sluice/controller/internal/throttle"
 	"sluice.dev/sluice/internal/database"
+	"sluice.dev/sluice/internal/dbconfig"
 )
 
 // sweepTimeout bounds one sweep. The next goes on where it stopped.
@@ -36,7 +36,7 @@ type Sweeper struct {
 }
 
 // Run sweeps with one version of the settings, which may be nil, until ctx ends.
-func (s *Sweeper) Run(ctx context.Context, settings *config.Persistence) {
+func (s *Sweeper) Run(ctx context.Context, settings *dbconfig.Persistence) {
 	if settings == nil || settings.Server() == nil {
 		return
 	}

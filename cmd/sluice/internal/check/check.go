@@ -108,7 +108,9 @@ type set struct {
 	// configNamespace is empty if a config may be in any.
 	configNamespace string
 	config          *config.Config
-	defaults        *config.NamespaceDefaults
+	// lacksDatabase means that the config is at hand, and has no section synchronization.
+	lacksDatabase bool
+	defaults      *config.NamespaceDefaults
 }
 
 type kindName struct{ kind, name string }

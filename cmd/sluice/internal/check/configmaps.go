@@ -71,7 +71,7 @@ func (s *set) checkSettings() {
 	}
 	// Of several configs, nothing says which one a workflow is meant for.
 	if s.config = config.Default(); len(configs) == 1 {
-		s.config = configs[0]
+		s.config, s.lacksDatabase = configs[0], configs[0].Databases.Synchronization == nil
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/controller/semaphore"
+	"sluice.dev/sluice/internal/lockspec"
 	"sluice.dev/sluice/internal/step"
 	"sluice.dev/sluice/internal/suggest"
 	"sluice.dev/sluice/internal/template"
@@ -163,7 +164,15 @@ func (u *uses) parameters(at string, parameters []v1alpha1.Parameter) {
 
 // checkConfigMapUses checks the limits that an object takes, and warns of whatever would make it wait.
 func (s *set) checkConfigMapUses(o *object) {
-	for _, u := range o.references().found {
+	references := o.references()
+	for _, l := range references.locks {
+		if s.lacksDatabase && lockspec.UsesDatabase(l.Synchronization) {
+			o.report(Warning, validate.Problem{
+				Field: l.field, Cause: "takes a database lock, and the controller's config has no section synchronization, so the workflow will wait for one",
+			})
+		}
+	}
+	for _, u := range references.found {
 		warn := func(field, cause, suggestion string) {
 			o.report(Warning, validate.Problem{Field: u.field + field, Cause: cause, Suggestion: suggestion})
 		}

@@ -9,14 +9,14 @@ import (
 	"sync"
 	"time"
 
-	"sluice.dev/sluice/controller/config"
 	"sluice.dev/sluice/internal/database"
+	"sluice.dev/sluice/internal/dbconfig"
 	"sluice.dev/sluice/internal/lock"
 )
 
 // Database is the tables in which one controller shares locks with others.
 type Database struct {
-	Settings *config.Synchronization
+	Settings *dbconfig.Synchronization
 	// Tables is used only to look names up.
 	Tables *database.Locks
 	// Read is called once at most, and only if a shared lock is to be shown.

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"sluice.dev/sluice/cmd/sluice/internal/lockview"
-	"sluice.dev/sluice/controller/config"
 	"sluice.dev/sluice/internal/database"
+	"sluice.dev/sluice/internal/dbconfig"
 )
 
 const (
@@ -38,7 +38,7 @@ func (r *Reader) controllerNamespace() string {
 
 // databaseOf trusts only the named or the usual controller. Anybody with a namespace can make a ConfigMap that looks
 // like a config, and must not choose what the user's machine connects to.
-func (r *Reader) databaseOf(installations []*lockview.Installation) *config.Synchronization {
+func (r *Reader) databaseOf(installations []*lockview.Installation) *dbconfig.Synchronization {
 	i := slices.IndexFunc(installations, func(in *lockview.Installation) bool { return in.Namespace == r.controllerNamespace() })
 	if i < 0 || installations[i].Config == nil {
 		return nil
@@ -49,7 +49,7 @@ func (r *Reader) databaseOf(installations []*lockview.Installation) *config.Sync
 	return nil
 }
 
-func (r *Reader) open(settings *config.Synchronization) (*database.Locks, error) {
+func (r *Reader) open(settings *dbconfig.Synchronization) (*database.Locks, error) {
 	connection := settings.Connection
 	if address := r.options.DatabaseAddress; address != "" {
 		if connection.PostgreSQL != nil {
