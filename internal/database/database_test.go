@@ -292,3 +292,20 @@ func TestTwoGrantsThatSawTheSameFreeSlotDoNotBothLand(t *testing.T) {
 		assert.Len(t, d.Column(t, "select controller from sync_state"), 1)
 	})
 }
+
+func TestAnAccountThatOwnsNoTableWorksWithoutTriggers(t *testing.T) {
+	t.Parallel()
+	d, secret := dbtest.New(t, dbtest.PostgreSQL), &changingSecret{}
+	require.NoError(t, locks(t, d, "owner").Migrate(t.Context()))
+	d.Run(t, "create user "+d.Name+" password 'p'", "grant select, insert, update, delete on all tables in schema public to "+d.Name)
+	secret.data.Store(&map[string][]byte{"user": []byte(d.Name), "password": []byte("p")})
+	settings := parse(t, "synchronization", d.Connection(nil, "")+", controllerName: a").Synchronization
+	l := database.NewLocks(open(t, settings.Connection, secret), settings)
+	require.NoError(t, l.Migrate(t.Context()))
+	require.ErrorIs(t, l.AddTriggers(t.Context()), database.ErrNoTriggers)
+	_, err := l.Claim(t.Context(), "here", leads)
+	require.NoError(t, err)
+
+	require.NoError(t, locks(t, d, "owner").AddTriggers(t.Context()))
+	require.NoError(t, l.AddTriggers(t.Context()))
+}

@@ -3,7 +3,11 @@ package database
 import (
 	"context"
 	"errors"
+	"fmt"
+	"strings"
 	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
 )
 
 const (
@@ -15,21 +19,31 @@ const (
 // Notifies reports whether the database can tell of changes, which PostgreSQL can.
 func (l *Locks) Notifies() bool { return l.postgres }
 
+// ErrNoTriggers means that the server has refused the triggers, as it does to an account that does not own the tables.
+var ErrNoTriggers = errors.New("the triggers are refused")
+
 // AddTriggers has PostgreSQL announce each change of a limit or a slot, whether Sluice, Argo or a person makes it.
 func (l *Locks) AddTriggers(ctx context.Context) error {
-	return l.alone(ctx, func(s session) error {
-		for _, table := range []string{l.settings.LimitTable, l.settings.StateTable} {
-			var exists bool
-			err := s.row(ctx, "select count(*) > 0 from pg_trigger where tgname = 'sluice_notify' and tgrelid = to_regclass(?)", table).Scan(&exists)
-			if err == nil && !exists {
-				err = s.addTrigger(ctx, table)
+	untriggered := func(s session) ([]string, error) {
+		return collect(ctx, s, func(table *string) []any { return []any{table} },
+			"select t from (values (?), (?)) tables (t) where not exists (select from pg_trigger where tgname = 'sluice_notify' and tgrelid = to_regclass(t))",
+			l.settings.LimitTable, l.settings.StateTable)
+	}
+	tables, err := untriggered(l.session)
+	if len(tables) > 0 {
+		err = l.alone(ctx, func(s session) error {
+			tables, err := untriggered(s)
+			for i := 0; i < len(tables) && err == nil; i++ {
+				err = s.addTrigger(ctx, tables[i])
 			}
-			if err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+			return err
+		})
+	}
+	// These classes are a lack of rights or of a feature, and not an outage.
+	if failure, ok := errors.AsType[*pgconn.PgError](err); ok && (strings.HasPrefix(failure.Code, "42") || strings.HasPrefix(failure.Code, "0A")) {
+		return fmt.Errorf("%w: %w", ErrNoTriggers, err)
+	}
+	return err
 }
 
 func (s session) addTrigger(ctx context.Context, table string) error {

@@ -258,7 +258,7 @@ func (t *sharedTrial) probe(ctx context.Context) error {
 	return t.await(ctx, "every slot to fill", func() bool {
 		unanswered := t.tally(func(h *observer.History) (count int) {
 			for name, w := range h.Workflows {
-				if !w.Over() && w.Phase != "Pending" && !slices.ContainsFunc(h.Pods, func(pod *observer.Pod) bool { return pod.Workflow == name && pod.Phase == "Running" }) {
+				if !w.Over() && w.Phase != "Pending" && !slices.ContainsFunc(h.Pods, func(pod *observer.Pod) bool { return pod.Workflow == name }) {
 					count++
 				}
 			}

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -34,8 +35,10 @@ func (s *session) claim(ctx context.Context) (database.Writer, error) {
 			return "", err
 		}
 		if s.tables.Notifies() {
-			if err := s.tables.AddTriggers(ctx); err != nil {
-				s.options.Log.WithError(err).Warn("Cannot add the triggers that announce changes of shared locks; each is seen at the next poll")
+			if err := s.tables.AddTriggers(ctx); errors.Is(err, database.ErrNoTriggers) {
+				s.options.Log.WithError(err).Warn("Changes of shared locks are not announced; each is seen at the next poll")
+			} else if err != nil {
+				return "", err
 			}
 		}
 	}
