@@ -28,6 +28,7 @@ func TestChaos(t *testing.T) {
 		require.Len(t, outcome.Faults, len(faults))
 		require.Greater(t, outcome.Outcomes["Succeeded"], 100)
 		require.Positive(t, outcome.Coverage.Filling)
+		require.Positive(t, outcome.Requests)
 	})
 
 	t.Run("the observer catches a controller that is shown a false limit", func(t *testing.T) {

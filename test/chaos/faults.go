@@ -161,7 +161,7 @@ func (t *trial) loseReplies(_ context.Context, dice *rand.Rand) error {
 }
 
 func drawResource(dice *rand.Rand) string {
-	return oneOf(dice, "pods", "pods", "workflows", "workflows", "configmaps")
+	return oneOf(dice, "pods", "pods", "workflows", "workflows", "configmaps", "workflowtasksets")
 }
 
 func (t *trial) lag(_ context.Context, dice *rand.Rand) error {

@@ -31,12 +31,13 @@ var (
 )
 
 // limits are those of the calm. No edit goes above them.
-var limits = map[testbed.Lock]int{fixed: 3, restless: 6, steps: 8, weighted: 8, daemons: 4, mutexes[0]: 1, mutexes[1]: 1, mutexes[2]: 1, stepMutex: 1}
+var limits = map[testbed.Lock]int{fixed: 3, restless: 6, steps: 8, weighted: 8, daemons: 4, mutexes[0]: 1, mutexes[1]: 1, mutexes[2]: 1, stepMutex: 1, requests: 3}
 
 func (t *trial) drawJobs(count int) (jobs []testbed.Job) {
 	for range count {
 		job := drawJob(t.dice(forJobs, len(t.jobs)))
 		job.Name = fmt.Sprintf("%s-%d", job.Name, len(t.jobs))
+		job.Server = t.agents.server.URL
 		t.jobs[job.Name] = job
 		jobs = append(jobs, job)
 	}
@@ -53,6 +54,12 @@ func drawJob(dice *rand.Rand) testbed.Job {
 		job = testbed.Job{Name: "set", StepLocks: locks{steps}, Set: true, Failures: dice.IntN(2), Waves: oneOf(dice, nil, []int{1, 1})}
 	case roll < 9:
 		job = testbed.Job{Name: "daemon", DaemonLocks: locks{daemons}, StepLocks: locks{steps}, DAG: dice.IntN(2) == 0, Waves: []int{2}}
+	case roll < 12:
+		job = testbed.Job{Name: "resource", StepLocks: locks{steps}, Resource: true, Failures: dice.IntN(2)}
+	case roll < 13:
+		job = testbed.Job{Name: "data", StepLocks: locks{steps}, Data: true}
+	case roll < 18:
+		job = testbed.Job{Name: "http", StepLocks: locks{requests}, HTTP: true, Failures: dice.IntN(2), Waves: oneOf(dice, nil, []int{1, 3})}
 	case roll < 25:
 		job = testbed.Job{Name: "semaphore", WorkflowLocks: locks{restless}}
 	case roll < 40:

@@ -30,6 +30,7 @@ type summary struct {
 	Outcomes  map[string]int    `json:"outcomes"`
 	Disturbed int               `json:"disturbed"`
 	Pods      int               `json:"pods"`
+	Requests  int               `json:"httpRequests"`
 	Coverage  observer.Coverage `json:"coverage"`
 
 	Faults map[string]int `json:"faults"`

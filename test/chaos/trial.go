@@ -42,6 +42,7 @@ type trial struct {
 	settings
 	*testbed.Bed
 	fleet    *fleet
+	agents   *agents
 	progress io.Writer
 	began    time.Time
 
@@ -55,18 +56,22 @@ type trial struct {
 }
 
 func newTrial(ctx context.Context, s settings, progress io.Writer) (*trial, error) {
-	bed, err := testbed.Start(ctx, testbed.Options{Grants: true, Script: testbed.Failing})
+	agents := startAgents(ctx)
+	bed, err := testbed.Start(ctx, testbed.Options{Grants: true, Script: agents.script})
 	if err != nil {
+		agents.close()
 		return nil, err
 	}
+	agents.bed = bed
 	t := &trial{
-		settings: s, Bed: bed, progress: progress, began: time.Now(), jobs: map[string]testbed.Job{}, disturbed: map[string]bool{},
+		settings: s, Bed: bed, agents: agents, progress: progress, began: time.Now(), jobs: map[string]testbed.Job{}, disturbed: map[string]bool{},
 		tolerance: observer.Tolerance{Grace: grace}, summary: summary{Seed: s.seed, Faults: map[string]int{}},
 	}
 	if err = t.createLimits(ctx); err == nil {
 		t.fleet, err = startFleet(bed, s, "")
 	}
 	if err != nil {
+		agents.close()
 		bed.Stop()
 		return nil, err
 	}
@@ -75,6 +80,7 @@ func newTrial(ctx context.Context, s settings, progress io.Writer) (*trial, erro
 
 func (t *trial) close() {
 	t.fleet.close()
+	t.agents.close()
 	t.Stop()
 }
 
@@ -239,6 +245,8 @@ func (t *trial) judge(ctx context.Context, stall error) error {
 		var violations []observer.Violation
 		violations, t.summary.Coverage = h.CheckSafety(t.tolerance)
 		t.summary.add(slices.Concat(violations, checkOutcomes(h, t.jobs, t.disturbed))...)
+		violations, t.summary.Requests = t.agents.check(h, t.jobs)
+		t.summary.add(violations...)
 		if stall != nil {
 			t.summary.add(observer.Violation{Rule: ruleStalled, Detail: stall.Error()})
 			t.summary.add(h.CheckEnd()...)

@@ -20,10 +20,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/agent/plugin"
 	"sluice.dev/sluice/internal/agent/request"
 	"sluice.dev/sluice/internal/agent/task"
 	"sluice.dev/sluice/internal/agent/taskset"
 	"sluice.dev/sluice/internal/compressednodes"
+	"sluice.dev/sluice/internal/localcluster"
 	"sluice.dev/sluice/internal/localcluster/clustertest"
 	"sluice.dev/sluice/test/e2e/harness"
 )
@@ -33,8 +35,13 @@ import (
 
 type agentEnv struct {
 	*harness.Env
+	*httpTarget
 
-	t   *testing.T
+	t *testing.T
+}
+
+// httpTarget is the server, which counts requests by their query.
+type httpTarget struct {
 	url string
 	// held has each request to /hold, which lasts until it is answered or cancelled.
 	held chan heldRequest
@@ -51,14 +58,18 @@ type heldRequest struct {
 
 func newAgentEnv(t *testing.T, mode harness.Mode) *agentEnv {
 	t.Parallel()
-	e := &agentEnv{Env: harness.New(t, harness.Options{Mode: mode, Script: harness.Hold}), t: t, held: make(chan heldRequest, 16), calls: map[string]int{}}
-	server := httptest.NewServer(e)
-	t.Cleanup(server.Close)
-	e.url = server.URL
-	return e
+	return &agentEnv{Env: harness.New(t, harness.Options{Mode: mode, Script: harness.Hold}), httpTarget: newHTTPTarget(t), t: t}
 }
 
-func (e *agentEnv) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func newHTTPTarget(t *testing.T) *httpTarget {
+	target := &httpTarget{held: make(chan heldRequest, 16), calls: map[string]int{}}
+	server := httptest.NewServer(target)
+	t.Cleanup(server.Close)
+	target.url = server.URL
+	return target
+}
+
+func (e *httpTarget) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	name := r.URL.RawQuery
 	e.mu.Lock()
 	e.calls[name]++
@@ -77,7 +88,7 @@ func (e *agentEnv) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	fmt.Fprint(w, name)
 }
 
-func (e *agentEnv) counted() map[string]int {
+func (e *httpTarget) counted() map[string]int {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	return e.calls
@@ -97,11 +108,15 @@ func receive[T any](t *testing.T, what string, from <-chan T) (value T) {
 	return value
 }
 
-// serve runs a workflow's agent once its pod runs. If lossy, the reply to every other write is lost.
 func (e *agentEnv) serve(workflow string, lossy bool) {
-	owner := e.WaitPodOf(workflow).OwnerReferences[0]
-	config, err := e.ServiceAccountConfig(e.Context(), e.Namespace, "default")
-	require.NoError(e.t, err)
+	serveAgent(e.t, e.Client, e.WaitPodOf(workflow), nil, lossy)
+}
+
+// serveAgent runs the program of an agent's pod. If lossy, the reply to every other write is lost.
+func serveAgent(t *testing.T, cluster *localcluster.Client, pod *corev1.Pod, plugins *plugin.Client, lossy bool) {
+	owner := pod.OwnerReferences[0]
+	config, err := cluster.ServiceAccountConfig(t.Context(), pod.Namespace, "default")
+	require.NoError(t, err)
 	var writes atomic.Int32
 	config.QPS = -1
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
@@ -114,15 +129,15 @@ func (e *agentEnv) serve(workflow string, lossy bool) {
 		})
 	})
 	options := taskset.Options{
-		Workflow: task.Workflow{Name: workflow, Namespace: e.Namespace, UID: string(owner.UID)},
-		Workers:  16, Requests: request.NewSender(nil, nil), Log: log.New(io.Discard, "", 0),
+		Workflow: task.Workflow{Name: owner.Name, Namespace: pod.Namespace, UID: string(owner.UID)},
+		Workers:  16, Plugins: plugins, Requests: request.NewSender(nil, nil), Log: log.New(io.Discard, "", 0),
 	}
 	options.Client, err = v1alpha1.NewClient(config)
-	require.NoError(e.t, err)
+	require.NoError(t, err)
 	ended := make(chan error)
-	go func() { ended <- taskset.Serve(e.Context(), options) }()
-	e.t.Cleanup(func() {
-		assert.NoError(e.t, <-ended)
+	go func() { ended <- taskset.Serve(t.Context(), options) }()
+	t.Cleanup(func() {
+		assert.NoError(t, <-ended)
 		options.Requests.Close()
 	})
 }

@@ -120,7 +120,8 @@ func (h *History) checkOnce() (violations []Violation) {
 	first := map[[2]string]*Pod{}
 	for _, pod := range h.Pods {
 		step := [2]string{pod.Workflow, pod.Step}
-		if earlier := first[step]; earlier != nil {
+		// An agent's pod is no step's, and is replaced if it goes.
+		if earlier := first[step]; earlier != nil && pod.Step != "" {
 			violations = append(violations, Violation{RanTwice,
 				fmt.Sprintf("%s got a pod at revision %d and another at %d", pod.Step, earlier.Created.Revision, pod.Created.Revision), []string{pod.Workflow}})
 			continue

@@ -74,6 +74,10 @@ type Job struct {
 	Expires bool
 	// Annotations go on its pods.
 	Annotations map[string]string
+
+	// Resource, Data and HTTP each make the steps of that kind. Requests go to Server, with the query that it is to obey.
+	Resource, Data, HTTP bool
+	Server               string
 }
 
 // Steps returns the number of steps that run a pod.
@@ -86,7 +90,12 @@ func (j Job) Steps() int {
 }
 
 // Pods returns the number of pods that it runs if nothing disturbs it.
-func (j Job) Pods() int { return j.Steps()*(j.Failures+1) + min(len(j.DaemonLocks), 1) }
+func (j Job) Pods() int {
+	if j.HTTP {
+		return 1 // The agent.
+	}
+	return j.Steps()*(j.Failures+1) + min(len(j.DaemonLocks), 1)
+}
 
 // Workflow returns the job as any Argo-compatible controller takes it. The pod's template comes last.
 func (j Job) Workflow() *v1alpha1.Workflow {
@@ -204,6 +213,7 @@ func (j Job) pod() v1alpha1.Template {
 		annotations[annotationFailures] = strconv.Itoa(j.Failures)
 		template.RetryStrategy = &v1alpha1.RetryStrategy{Limit: ptr.To(intstr.FromInt(j.Failures + 1)), RetryPolicy: v1alpha1.RetryAlways}
 	}
+	j.setKind(&template)
 	return template
 }
 
