@@ -6,12 +6,12 @@ help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 .PHONY: build
-build: ## Build the three commands into bin/
+build: ## Build the commands into bin/
 	$(GO) build -o bin/ ./cmd/...
 
 .PHONY: test
 test: ## Run the unit and e2e tests with the race detector
-	$(GO) test -race -count=1 -timeout=20m ./...
+	$(GO) test -race -vet=off -count=1 -timeout=20m ./...
 
 .PHONY: lint
 lint: ## Run go vet and golangci-lint on all code

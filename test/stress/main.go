@@ -1,4 +1,4 @@
-// Stress is `make stress`. It gives a controller many copies of a workflow that costs too much, and checks that they
+// Stress is `make stress-costly`. It gives a controller many copies of a workflow that costs too much, and checks that they
 // harm nothing else. See docs/limits.md.
 package main
 
