@@ -26,9 +26,9 @@ type TaskSets interface {
 func readTasks(ctx context.Context, sets TaskSets, snapshot *pass.Snapshot) (err error) {
 	if cause := sets.Readable(snapshot.Workflow.Namespace); cause != nil {
 		snapshot.TaskSetProblem = cause.Error()
-		return nil
+	} else {
+		snapshot.TaskSet, err = sets.Of(ctx, snapshot.Workflow)
 	}
-	snapshot.TaskSet, err = sets.Of(ctx, snapshot.Workflow)
 	return err
 }
 
