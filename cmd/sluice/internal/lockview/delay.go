@@ -26,6 +26,7 @@ type delay struct {
 func delaysOf(wf *v1alpha1.Workflow, w *Workflow) (delays []delay, running int) {
 	var activePods int64
 	for _, node := range wf.Status.Nodes {
+		// A set's pod speaks for its containers, which are Pending while they await one another.
 		if node.Phase.Finished() || awaitedBy(node) != "" || node.Type == v1alpha1.NodeTypeContainer {
 			continue
 		}

@@ -126,7 +126,7 @@ func TestEachWaitHasItsSentence(t *testing.T) {
 
 func TestAnExplanationNamesTheHoldersOrSaysThatNothingWaits(t *testing.T) {
 	w := newWorld(t, "1")
-	w.holder("holder", slots(db, 1))
+	addNode(w.holder("holder", slots(db, 1)), "later", v1alpha1.NodeStatus{Type: v1alpha1.NodeTypeContainer, Phase: v1alpha1.NodePending})
 	w.waiter("waiter", slots(db, 1))
 	w.add("ended", v1alpha1.WorkflowFailed).Status.Message = "out of\nmemory"
 	assert.Equal(t, "It is number 1 of 1 in the queue for semaphore limits/db, which is full with 1 of 1 slots in use.\n"+
