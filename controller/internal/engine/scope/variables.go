@@ -62,7 +62,7 @@ func (v variables) callVariable(name, group, rest string) (any, bool) {
 	case group == "outputs":
 		return v.outputPath(name, rest)
 	case group == "steps" || group == "tasks":
-		return members{v.Scope}.variable(rest)
+		return members(v).variable(rest)
 	}
 	return nil, false
 }
@@ -182,7 +182,7 @@ func (v variables) localNames(prefix string) []string {
 	case prefix == "inputs.parameters.":
 		return parameterNames(v.call.Inputs)
 	case strings.HasPrefix(prefix, "steps.") || strings.HasPrefix(prefix, "tasks."):
-		return members{v.Scope}.names(prefix[len("steps."):])
+		return members(v).names(prefix[len("steps."):])
 	}
 	return nil
 }
