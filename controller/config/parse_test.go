@@ -80,7 +80,7 @@ var refusals = []struct {
 	{data{"workflowDefaults": "spec: {workflowTemplateRef: {name: a}}"}, []string{"spec.workflowTemplateRef"}},
 	{data{"workflowDefaults": "spec: {podGC: {strategy: OnPodSucess}}"}, []string{"data.workflowDefaults.spec.podGC.strategy"}},
 	{data{"workflowDefaults": "metadata: {labels: {a: b c}}"}, []string{"data.workflowDefaults.metadata.labels"}},
-	{data{"workflowDefaults": "spec: {templateDefaults: {sidecars: [{nmae: a}]}}"}, []string{"data.workflowDefaults.spec.templateDefaults.sidecars"}},
+	{data{"workflowDefaults": "spec: {templateDefaults: {sidecars: [{naem: a}]}}"}, []string{"data.workflowDefaults.spec.templateDefaults.sidecars"}},
 	{data{"metricsConfig": "modifiers: {a: {histogramBuckets: [2, 1]}}"}, []string{"data.metricsConfig.modifiers.a.histogramBuckets"}},
 	{data{"parallelism": "five"}, []string{"data.parallelism", "whole number"}},
 	{data{"parallelism": "2.5"}, []string{"data.parallelism", "whole number"}},

@@ -110,7 +110,7 @@ func TestATemplatesMistakeIsPrintedOnce(t *testing.T) {
 	library := argoObject(kindTemplate, "lib", `{entrypoint: a, podGC: {strategy: OnPodSuccess}, templates: [{name: a, container: {image: "{{workflow.name}}"}}]}`)
 	const byReference = "{workflowTemplateRef: {name: lib}}"
 	for _, c := range []struct{ from, to, once, summary string }{
-		{"workflow.name", "workflow.nmae", "nmae}} (", "0 accepted, 4 refused, 0 warnings"},
+		{"workflow.name", "workflow.naem", "naem}} (", "0 accepted, 4 refused, 0 warnings"},
 		{"workflow.name", "workflow.parameters.p", "parameters.p", "1 accepted, 3 refused, 0 warnings"},
 		{"workflow.name", "workflw.name", "workflw", "4 accepted, 0 refused, 1 warning"},
 		{"OnPodSuccess", "OnPodSucess", "OnPodSucess", "1 accepted, 3 refused, 0 warnings"},
