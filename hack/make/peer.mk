@@ -6,7 +6,7 @@ peer_value = $(if $(2),-$(1)='$(2)')
 
 # Argo's outcomes are kept for as long as its binary, and the code that ends its pods, stay the same.
 PEER_CACHE ?= bin/peer-cache
-peer_cache = $(PEER_CACHE)/$(firstword $(shell cat $(PEER) test/internal/differential/pods.go | cksum))
+peer_cache = $(PEER_CACHE)/$(firstword $(shell cat $(PEER) test/internal/differential/pods.go test/internal/differential/imageless.go | cksum))
 
 # Argo's controller listens on every interface, so the tests get a network namespace of their own.
 # Whatever must be downloaded is fetched before that, by a test that needs no peer.
@@ -20,4 +20,4 @@ peer-test: ## Check takeover, generated workflows and the CLI against Argo (see 
 		$(call peer_path,peer-v3,$(PEER_V3)) $(call peer_path,peer-v3-crds,$(PEER_V3_CRDS)) $(call peer_path,peer-v3-role,$(PEER_V3_ROLE)) \
 		$(call peer_path,released,$(RELEASED)) $(call peer_path,cache,$(peer_cache)) $(call peer_path,cases,$(CASES)) \
 		$(call peer_value,seed,$(SEED)) $(call peer_value,count,$(COUNT)) $(call peer_value,shrink,$(SHRINK_KINDS)) \
-		$(call peer_value,patience,$(PATIENCE))
+		$(call peer_value,patience,$(PATIENCE)) $(call peer_value,imageless,$(IMAGELESS))

@@ -22,12 +22,13 @@ import (
 )
 
 var (
-	peerSeed     = flag.Uint64("seed", 1, "the seed of the first generated workflow")
-	peerCount    = flag.Uint64("count", 2000, "how many workflows to generate")
-	peerCases    = flag.String("cases", "", "a YAML file of cases by name, to run in place of generated ones")
-	peerShrink   = flag.Int("shrink", 5, "how many kinds of difference to shrink")
-	peerCache    = flag.String("cache", "", "the folder that keeps Argo's outcomes")
-	peerPatience = flag.Duration("patience", 10*time.Second, "how long nothing may happen before a workflow counts as stuck")
+	peerSeed      = flag.Uint64("seed", 1, "the seed of the first generated workflow")
+	peerCount     = flag.Uint64("count", 2000, "how many workflows to generate")
+	peerImageless = flag.Uint64("imageless", 300, "how many more to generate with resource, data, http and plugin steps")
+	peerCases     = flag.String("cases", "", "a YAML file of cases by name, to run in place of generated ones")
+	peerShrink    = flag.Int("shrink", 5, "how many kinds of difference to shrink")
+	peerCache     = flag.String("cache", "", "the folder that keeps Argo's outcomes")
+	peerPatience  = flag.Duration("patience", 10*time.Second, "how long nothing may happen before a workflow counts as stuck")
 )
 
 const (
@@ -48,7 +49,7 @@ func startPeerPair(t *testing.T) *peerPair {
 	start := func(name peerName, namespace string) differential.Run {
 		e := newPeerEnv(t, cluster, peerV4, namespace)
 		e.apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: workflow-controller-configmap},
-			data: {nodeEvents: "enabled: false\n", workflowEvents: "enabled: false\n"}}`)
+			data: {nodeEvents: "enabled: false\n", workflowEvents: "enabled: false\n", disableAgentPodCreation: "true"}}`)
 		e.args = []string{"--qps=1000", "--burst=1000", "--loglevel=error", "--workflow-workers=4"}
 		e.start(name, "LEADER_ELECTION_DISABLE=true", "DEFAULT_REQUEUE_TIME=500ms", "GOGC=400")
 		// The first workflow also waits for the controller to start.
@@ -136,6 +137,9 @@ func peerCaseList(t *testing.T) (names []string, cases []differential.Case, deli
 	if *peerCases == "" {
 		for seed := *peerSeed; seed < *peerSeed+*peerCount; seed++ {
 			names, cases = append(names, fmt.Sprintf("seed %d", seed)), append(cases, differential.Generate(seed))
+		}
+		for seed := *peerSeed; seed < *peerSeed+*peerImageless; seed++ {
+			names, cases = append(names, fmt.Sprintf("imageless seed %d", seed)), append(cases, differential.GenerateImageless(seed))
 		}
 		return names, cases, nil
 	}

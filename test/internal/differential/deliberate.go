@@ -143,6 +143,12 @@ var Deliberate = []Exception{
 			return c.Argo.says(argoLacksOutput) && c.Sluice.says(lacksOutput) && d.followsAnEnd()
 		},
 	},
+	{
+		Row: "A plugin step reads a workflow's argument that holds a tag",
+		covers: func(c Comparison, d Difference) bool {
+			return strings.Contains(d.argo, "plugin {") && d.onlyIn(`workflow\.`)
+		},
+	},
 	argoFails("A loop's `result` is not JSON", `invalid character`),
 	argoFails("An expression has double quotes, and is resolved late", `unrecognized character: U\+005C`),
 	argoFails("An expression compares a loop's `outputs.parameters` with a string", `mismatched types map`),

@@ -40,6 +40,7 @@ func kinds() []kind {
 type generator struct {
 	rand  *rand.Rand
 	names int
+	kinds []kind
 	// own and library hold the finished templates of the workflow and of its WorkflowTemplate.
 	own, library []v1alpha1.Template
 	reusable     []*callee
@@ -68,8 +69,10 @@ type callee struct {
 }
 
 // Generate returns the case of a seed.
-func Generate(seed uint64) Case {
-	g := &generator{rand: rand.New(rand.NewPCG(seed, 0))}
+func Generate(seed uint64) Case { return generate(seed, 0, kinds()) }
+
+func generate(seed, stream uint64, kinds []kind) Case {
+	g := &generator{rand: rand.New(rand.NewPCG(seed, stream)), kinds: kinds}
 	spec := v1alpha1.WorkflowSpec{}
 	g.globals = scope{{name: "workflow.name"}, {name: "workflow.namespace"}}
 	g.workflowArguments(&spec)
@@ -185,7 +188,7 @@ func (g *generator) template(at place) (v1alpha1.Template, *callee) {
 		at.scope = at.scope.with(variable{name: "inputs.parameters." + input.Name})
 	}
 	var weighted []kind
-	for _, k := range kinds() {
+	for _, k := range g.kinds {
 		if !k.nests || at.depth < maxDepth && len(g.own)+len(g.library) < templateBudget {
 			weighted = append(weighted, slices.Repeat([]kind{k}, k.weight)...)
 		}

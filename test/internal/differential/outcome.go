@@ -149,6 +149,10 @@ func describeOutputs(outputs *v1alpha1.Outputs) string {
 // pod leaves out what belongs to either executor: its containers, its place in a command, and its variables.
 func (o observer) pod(pod *corev1.Pod) error {
 	node := pod.Annotations[v1alpha1.AnnotationNodeName]
+	if work := imagelessWork(pod); work != "" {
+		o.add(aspectCommand, node, pod.Name+" "+work)
+		return nil
+	}
 	var commands, variables, metadata []string
 	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
 		if container.Name == "init" || container.Name == argoWaitContainer {

@@ -58,8 +58,9 @@ type task struct {
 	script        string
 }
 
-func taskOf(pod *corev1.Pod) (task, error) {
-	getenv := func(name string) string {
+// environmentOf looks a variable up in all of a pod's containers.
+func environmentOf(pod *corev1.Pod) func(string) string {
+	return func(name string) string {
 		for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
 			if i := slices.IndexFunc(container.Env, func(v corev1.EnvVar) bool { return v.Name == name }); i >= 0 {
 				return container.Env[i].Value
@@ -67,6 +68,10 @@ func taskOf(pod *corev1.Pod) (task, error) {
 		}
 		return ""
 	}
+}
+
+func taskOf(pod *corev1.Pod) (task, error) {
+	getenv := environmentOf(pod)
 	if text := getenv("ARGO_TEMPLATE"); text != "" {
 		var template v1alpha1.Template
 		err := json.Unmarshal([]byte(text), &template)
@@ -98,6 +103,9 @@ func (t task) outputs(result string) (outputs *v1alpha1.Outputs, missing string)
 		outputs.Result = &result
 	}
 	for i, output := range t.parameters {
+		if output.ValueFrom != nil && output.ValueFrom.JSONPath != "" {
+			outputs.Parameters[i].Value = anyString(defaultResult)
+		}
 		if output.ValueFrom == nil || output.ValueFrom.Path == "" {
 			continue
 		}

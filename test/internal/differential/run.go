@@ -96,11 +96,16 @@ func (b *batch) run(ctx context.Context, cases []Case) error {
 		return err
 	}
 	defer ends.Stop()
+	sets, err := watchFromNow(ctx, b.Client.Argo.WorkflowTaskSets(b.Namespace), metav1.ListOptions{LabelSelector: v1alpha1.LabelCompleted + "!=true"})
+	if err != nil {
+		return err
+	}
+	defer sets.Stop()
 	work, ctx := errgroup.WithContext(ctx)
 	work.Go(func() error {
 		return b.submit(ctx, v1alpha1.KindWorkflow, cases, func(c Case) json.RawMessage { return c.Spec })
 	})
-	work.Go(func() error { return b.follow(ctx, work, pods, ends) })
+	work.Go(func() error { return b.follow(ctx, work, pods, sets, ends) })
 	return work.Wait()
 }
 
@@ -143,8 +148,8 @@ func (b *batch) submit(ctx context.Context, kind string, cases []Case, specOf fu
 	return work.Wait()
 }
 
-// follow ends each new pod, until every workflow has ended or patience runs out.
-func (b *batch) follow(ctx context.Context, work *errgroup.Group, pods, ends watch.Interface) error {
+// follow ends each new pod and answers each task, until every workflow has ended or patience runs out.
+func (b *batch) follow(ctx context.Context, work *errgroup.Group, pods, sets, ends watch.Interface) error {
 	idle := time.NewTimer(b.Patience)
 	defer idle.Stop()
 	for len(b.ended) < len(b.names) {
@@ -159,6 +164,12 @@ func (b *batch) follow(ctx context.Context, work *errgroup.Group, pods, ends wat
 				b.pods[workflow] = append(b.pods[workflow], pod)
 				work.Go(func() error { return endPod(ctx, b.Client, pod) })
 			}
+		case event := <-sets.ResultChan():
+			set, ok := event.Object.(*v1alpha1.WorkflowTaskSet)
+			if !ok {
+				return fmt.Errorf("the watch of task sets has ended: %v", event.Object)
+			}
+			work.Go(func() error { return answerTasks(ctx, b.Client, set) })
 		case event := <-ends.ResultChan():
 			workflow, ok := event.Object.(*v1alpha1.Workflow)
 			if !ok {
