@@ -309,3 +309,18 @@ func TestAnAccountThatOwnsNoTableWorksWithoutTriggers(t *testing.T) {
 	require.NoError(t, locks(t, d, "owner").AddTriggers(t.Context()))
 	require.NoError(t, l.AddTriggers(t.Context()))
 }
+
+func TestMoreLocksThanAStatementTakesParametersAreRead(t *testing.T) {
+	dbtest.OnEach(t, func(t *testing.T, d *dbtest.Database) {
+		l, names := locks(t, d, "a"), make([]string, 70_000)
+		for i := range names {
+			names[i] = fmt.Sprint("sem/a/", i)
+		}
+		require.NoError(t, l.Migrate(t.Context()))
+		d.Run(t, "insert into sync_limit values ('a/69999', 2)", "insert into sync_state values ('sem/a/69999', 'a/wf', 'b', true, 0, now())")
+		state, err := l.Read(t.Context(), names)
+		require.NoError(t, err)
+		assert.Len(t, state.Slots, 1)
+		assert.Equal(t, map[string]int{"a/69999": 2}, state.Limits)
+	})
+}

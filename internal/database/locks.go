@@ -70,7 +70,7 @@ type Slot struct {
 
 // State is what the tables say of some locks.
 type State struct {
-	// Slots has all rows of those locks, and all of this controller's.
+	// Slots has all rows of those locks, and all of this controller's. It may have others too.
 	Slots []Slot
 	// Limits is by folded "<namespace>/<key>". A semaphore that has none is left out.
 	Limits map[string]int
@@ -82,6 +82,9 @@ func (l *Locks) Read(ctx context.Context, names []string) (State, error) {
 }
 
 func (l *Locks) read(ctx context.Context, s session, names []string) (state State, err error) {
+	if len(names) > batchRows { // A statement takes only so many parameters.
+		return l.readAll(ctx, s)
+	}
 	where, args := "controller = ?", []any{l.settings.ControllerName}
 	var semaphores []string
 	if len(names) > 0 {
@@ -100,9 +103,11 @@ func (l *Locks) read(ctx context.Context, s session, names []string) (state Stat
 }
 
 // ReadAll returns the state of every lock.
-func (l *Locks) ReadAll(ctx context.Context) (state State, err error) {
-	if state.Slots, err = l.slots(ctx, l.session, "1 = 1"); err == nil {
-		state.Limits, err = l.limits(ctx, l.session, "")
+func (l *Locks) ReadAll(ctx context.Context) (State, error) { return l.readAll(ctx, l.session) }
+
+func (l *Locks) readAll(ctx context.Context, s session) (state State, err error) {
+	if state.Slots, err = l.slots(ctx, s, "1 = 1"); err == nil {
+		state.Limits, err = l.limits(ctx, s, "")
 	}
 	return state, err
 }
