@@ -98,6 +98,7 @@ func TestDatabaseHoldsTheNodesOfAWorkflowThatOutgrowsItsObject(t *testing.T) {
 		e.finish("large", "waiter")
 
 		finished, stored := e.labelled("large", "Archived"), e.archived("large")
+		require.NotEmpty(t, finished.Status.OffloadNodeStatusVersion, "its end is held to the same size")
 		assert.Empty(t, stored.Status.OffloadNodeStatusVersion)
 		assert.Len(t, stored.Status.Nodes, steps+6)
 		assert.Equal(t, v1alpha1.NodeSucceeded, e.Node(stored, "two").Phase)

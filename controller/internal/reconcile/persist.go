@@ -95,7 +95,7 @@ func neverFits(err error) bool {
 }
 
 func (w writer) write(s *subject, plan *pass.Plan, maxBytes int) error {
-	version := store.Version{Workflow: plan.Workflow, SpecChanged: plan.SpecChanged, MaxBytes: maxBytes, CompressAbove: w.maxBytes}
+	version := store.Version{Workflow: plan.Workflow, SpecChanged: plan.SpecChanged, MaxBytes: maxBytes, CompressAbove: w.maxBytes, OffloadAbove: w.maxBytes}
 	if !plan.Workflow.Status.Phase.Completed() {
 		version.CompressAbove = min(version.CompressAbove, runningCompressAbove)
 	} else if archives := s.settings.Archives; archives != nil && archives(labels.Set(plan.Workflow.Labels)) {

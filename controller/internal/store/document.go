@@ -105,6 +105,8 @@ type Version struct {
 	SpecChanged bool
 	// CompressAbove is the object size beyond which nodes are compressed, and MaxBytes the size it may not pass.
 	CompressAbove, MaxBytes int
+	// OffloadAbove is the size beyond which nodes are offloaded, if they may be. Zero is MaxBytes.
+	OffloadAbove int
 
 	offload *offloading
 }

@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -40,7 +41,7 @@ func (s *Store) withOffload(ctx context.Context, d *Document, next Version) Vers
 	if d.attempted = ""; s.options.Offload == nil {
 		return next
 	}
-	if above, enabled := s.options.Offload.Above(next.MaxBytes); enabled {
+	if above, enabled := s.options.Offload.Above(cmp.Or(next.OffloadAbove, next.MaxBytes)); enabled {
 		next.offload = &offloading{above: above, save: func(version string, nodes []byte) error {
 			if d.attempted = version; version == d.record.Offloaded {
 				return nil
