@@ -84,6 +84,9 @@ func generate(seed, stream uint64, kinds []kind) Case {
 	g.workflowHooks(&spec)
 	g.workflowDefaults(&spec)
 	spec.Templates = g.own
+	if seed%containersEvery == 0 {
+		g.addContainers(&spec)
+	}
 	switch {
 	case len(g.library) > 0:
 		return Case{Spec: encode(spec), Library: encode(v1alpha1.WorkflowSpec{Templates: g.library})}

@@ -162,7 +162,11 @@ func (b *batch) follow(ctx context.Context, work *errgroup.Group, pods, sets, en
 			if event.Type == watch.Added {
 				workflow := pod.Labels[v1alpha1.LabelWorkflow]
 				b.pods[workflow] = append(b.pods[workflow], pod)
-				work.Go(func() error { return endPod(ctx, b.Client, pod) })
+				play := endPod
+				if pod.Annotations[annotationServes] != "" {
+					play = servePod
+				}
+				work.Go(func() error { return play(ctx, b.Client, pod) })
 			}
 		case event := <-sets.ResultChan():
 			set, ok := event.Object.(*v1alpha1.WorkflowTaskSet)
