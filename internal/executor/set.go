@@ -136,7 +136,7 @@ func (m *member) waitForDependencies(ctx context.Context) (int, error) {
 		for _, name := range waiting {
 			switch code, ended := m.exitOf(name); {
 			case ctx.Err() != nil:
-				return exitStopped, nil
+				return exitStopped, nil //nolint:nilerr // Being stopped is an outcome, not a fault.
 			case !ended:
 				running = append(running, name)
 			case code != 0:

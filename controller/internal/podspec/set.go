@@ -13,7 +13,7 @@ import (
 func (b *builder) setContainers() []*corev1.Container {
 	var containers []*corev1.Container
 	for i := range b.set.Containers {
-		container := b.set.Containers[i].Container.DeepCopy()
+		container := b.set.Containers[i].DeepCopy()
 		addMounts(container, b.set.VolumeMounts)
 		containers = append(containers, container)
 	}

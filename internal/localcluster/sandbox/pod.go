@@ -34,7 +34,7 @@ type Pod struct {
 func (r *Runner) NewPod(ctx context.Context, options PodOptions) (*Pod, error) {
 	p := &Pod{IP: "127.0.0.1", Dial: new(net.Dialer).DialContext, runner: r}
 	if r.whyPlain != nil {
-		return p, nil
+		return p, nil //nolint:nilerr // It only says why pods run unconfined.
 	}
 	if err := r.confinement.prepare(ctx, p, options); err != nil {
 		p.Close()
