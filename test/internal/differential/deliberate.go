@@ -1,6 +1,7 @@
 package differential
 
 import (
+	"cmp"
 	"maps"
 	"regexp"
 	"slices"
@@ -65,6 +66,28 @@ var Deliberate = []Exception{
 				phase := c.Argo.fact(aspectNode, owner)
 				return isHook && fact == "Pod Succeeded" && (phase == "Retry Failed" || phase == "Retry Error") && c.Argo.leadsToOmitted(node)
 			})
+		},
+	},
+	{
+		Row: "A task that retries has a lifecycle hook on its end",
+		covers: func(c Comparison, d Difference) bool {
+			return d.aspect == aspectEdges && c.Argo.hasNode(func(hook, _ string) bool {
+				owner, _, isHook := strings.Cut(hook, ".hooks.")
+				return isHook && strings.HasPrefix(c.Argo.fact(aspectNode, owner), "Retry ") && (d.node == hook || strings.HasPrefix(d.node, owner+"("))
+			})
+		},
+	},
+	{
+		Row: "A DAG's omitted task depends on one that failed and on one in `Error`",
+		covers: func(c Comparison, d Difference) bool {
+			root := cmp.Or(strings.TrimPrefix(d.node, workflowKey), "wf")
+			hasTask := func(phase string) bool {
+				return c.Argo.hasNode(func(node, fact string) bool {
+					return strings.HasPrefix(node, root+".") && strings.HasSuffix(fact, phase)
+				})
+			}
+			return strings.Replace(d.argo, "Error", "Failed", 1) == strings.Replace(d.sluice, "Error", "Failed", 1) && !d.inValues() &&
+				strings.HasPrefix(c.Argo.fact(aspectNode, root), "DAG ") && hasTask(" Omitted") && hasTask(" Failed") && hasTask(" Error")
 		},
 	},
 	{
