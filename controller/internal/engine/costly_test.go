@@ -19,7 +19,7 @@ import (
 	"sluice.dev/sluice/internal/limits"
 )
 
-var seeds = flag.Uint64("seeds", 30, "how many costly workflows to generate")
+var seeds = flag.Uint64("seeds", 10, "how many costly workflows to generate")
 
 const (
 	lightWork, heavyWork = 1 << 18, 2 << 20

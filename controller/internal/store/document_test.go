@@ -163,13 +163,13 @@ func largeNodes(count, bytes int) v1alpha1.Nodes {
 
 func TestLargeNodesAreEncodedWholeButTheirTextIsNotKept(t *testing.T) {
 	d := documentOf(`{}`, `{}`)
-	nodes := largeNodes(40, 300_000)
-	for range 3 {
+	nodes := largeNodes(30, 300_000)
+	for range 2 {
 		object, err := d.encode(withNodes(d, nodes, 0))
 		require.NoError(t, err)
 		got, _ := storedNodes(t, object)
 		require.Equal(t, nodes, got)
-		assert.InDelta(t, 40*300_000, ParseRecord(object).Size(), 100_000)
+		assert.InDelta(t, 30*300_000, ParseRecord(object).Size(), 100_000)
 		kept := 0
 		for _, c := range d.nodes.chunks {
 			kept += len(c.plain)

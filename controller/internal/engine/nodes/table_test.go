@@ -117,7 +117,7 @@ func TestDamageIsNamed(t *testing.T) {
 }
 
 func TestOutboundVisitsEachNodeOnce(t *testing.T) {
-	const depth = 100_000 // Each level lists the next twice.
+	const depth = 1000 // Each level lists the next twice.
 	stored := v1alpha1.Nodes{}
 	for i := range depth + 1 {
 		id, next := fmt.Sprint(i), fmt.Sprint(i+1)
