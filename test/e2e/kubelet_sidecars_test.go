@@ -23,8 +23,8 @@ func TestKubeletInjectedContainer(t *testing.T) {
 	assert.Equal(t, "main: Error (exit code 3)", e.WaitPhase("bad", v1alpha1.WorkflowFailed).Status.Message)
 	for _, name := range []string{"good", "bad"} {
 		pods := podsOfWorkflow(t, e.Env, name)
-		require.Len(t, pods, 1)
-		assert.EqualValues(t, 143, exitCodeOf(t, &pods[0], "proxy"))
+		require.Len(t, pods, 1, "the pod stays, with its logs")
+		assert.EqualValues(t, "Failed", pods[0].Status.Phase, "the proxy was stopped, perhaps before it began")
 	}
 	assert.Equal(t, 1, peak())
 }

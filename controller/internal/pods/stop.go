@@ -66,8 +66,9 @@ func (m *Manager) stop(ctx context.Context, pod Tracked) error {
 }
 
 // heedsDeadline reports whether a container runtime runs the pod. A simulated node such as KWOK knows only deletion.
+// The phase does not tell: a pod is Pending until its last container has started, even if main has ended.
 func heedsDeadline(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodRunning && pod.Spec.NodeName != "" &&
+	return pod.Spec.NodeName != "" &&
 		slices.ContainsFunc(pod.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool { return s.ContainerID != "" })
 }
 
