@@ -41,6 +41,7 @@ func New(o Options) *Reconciler {
 func (r *Reconciler) Reconcile(ctx context.Context, key cache.ObjectName, budget Budget) (Result, error) {
 	s := &subject{state: r.states.take(key), ctx: ctx, key: key, settings: r.options.Settings(key.Namespace), budget: budget}
 	err := r.guarded(s, func() error { return r.pass(s) })
+	s.yielded = s.result.Yielded
 	// The state is kept only while it is of use, so that a waiter costs no more than its record.
 	if err != nil || s.record.Active() && (!s.record.Waits() || !s.flushAt.IsZero() || s.earlierSpec != nil || s.result.Yielded) {
 		r.states.keep(key, s.state)
@@ -54,7 +55,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, key cache.ObjectName, budget
 // IsLarge reports whether even a light pass over a workflow is long, and more such passes may follow without end.
 func (r *Reconciler) IsLarge(key cache.ObjectName) bool {
 	record := r.options.Workflows.Get(key)
-	return record.Active() && !record.Terminating && record.Size() > largeBytes/2
+	return record.Active() && !record.Terminating && (record.Size() > largeBytes/2 || r.states.yielded(key))
 }
 
 func (r *Reconciler) pass(s *subject) (err error) {

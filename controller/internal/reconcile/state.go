@@ -24,6 +24,8 @@ type state struct {
 	document *store.Document
 	memory   engine.Memory
 	sweep    pass.Sweep
+	// yielded means that the last pass left work undone.
+	yielded bool
 	// earlierSpec is the spec before a client's edit, until the verdict on that edit is stored.
 	earlierSpec *v1alpha1.WorkflowSpec
 	attempts    pods.Attempts

@@ -51,6 +51,12 @@ func (s *states) take(key cache.ObjectName) *state {
 	return kept
 }
 
+func (s *states) yielded(key cache.ObjectName) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.byName[key] != nil && s.byName[key].yielded
+}
+
 func (s *states) keep(key cache.ObjectName, kept *state) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
