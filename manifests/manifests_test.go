@@ -21,6 +21,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
+	flowcontrolclient "k8s.io/client-go/kubernetes/typed/flowcontrol/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
@@ -157,7 +158,8 @@ func TestLeaseRequestsHaveAPriorityLevelOfTheirOwn(t *testing.T) {
 		require.NoError(t, response.Body.Close())
 		return response.Header.Get(flowcontrolv1.ResponseHeaderMatchedPriorityLevelConfigurationUID)
 	}
-	level := clustertest.WaitFor(t, "the priority level", cluster.Kube.FlowcontrolV1().PriorityLevelConfigurations(), "leader-election",
+	levels := flowcontrolclient.NewForConfigOrDie(cluster.Config()).PriorityLevelConfigurations()
+	level := clustertest.WaitFor(t, "the priority level", levels, "leader-election",
 		func(*flowcontrolv1.PriorityLevelConfiguration) bool { return true })
 
 	// The API server's own cache of FlowSchemas cannot be watched.

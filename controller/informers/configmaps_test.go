@@ -27,7 +27,7 @@ func TestEachLabelHasItsOwnEvents(t *testing.T) {
 			c, namespace := clustertest.Shared(t), clustertest.Namespace(t)
 			key, other := informers.Key{Namespace: namespace, Name: "a"}, informers.Key{Namespace: namespace, Name: "other"}
 			create(t, c, key, kind, "1")
-			configMaps, router := startConfigMaps(t, c.Kube, namespace)
+			configMaps, router := startConfigMaps(t, c.Kube.CoreV1(), namespace)
 			seen := subscribe(t, router, kind)
 			awaitLast(t, seen, "a=1")
 
@@ -50,7 +50,7 @@ func TestConfigIgnoresItsNamesakeInTheManagedNamespace(t *testing.T) {
 	t.Parallel()
 	c, own, managed := clustertest.Shared(t), clustertest.Namespace(t), clustertest.Namespace(t)
 	key := informers.Key{Namespace: own, Name: "config"}
-	_, router := startConfigMaps(t, c.Kube, managed)
+	_, router := startConfigMaps(t, c.Kube.CoreV1(), managed)
 	seen := subscribe(t, router, informers.KindConfig)
 	background(t, func(ctx context.Context) { informers.WatchConfig(ctx, c.Kube.CoreV1(), router, key) })
 	awaitLast(t, seen, "config Absent")
@@ -118,7 +118,7 @@ func TestFollowLingers(t *testing.T) {
 		kube, wire := connect(c)
 		router := informers.NewRouter(nil)
 		configMaps := informers.NewConfigMaps(informers.ConfigMapOptions{
-			Client: kube.CoreV1(), Router: router, Namespaces: []string{namespace}, Linger: linger,
+			Client: kube, Router: router, Namespaces: []string{namespace}, Linger: linger,
 		})
 		background(t, configMaps.Run)
 		require.NoError(t, configMaps.WaitSettled(within(t)))
@@ -139,7 +139,7 @@ func TestReloadNeverGoesBackWhileLabelsChange(t *testing.T) {
 	c, namespace := clustertest.Shared(t), clustertest.Namespace(t)
 	key := informers.Key{Namespace: namespace, Name: "limit"}
 	create(t, c, key, "", "0")
-	configMaps, router := startConfigMaps(t, c.Kube, namespace)
+	configMaps, router := startConfigMaps(t, c.Kube.CoreV1(), namespace)
 	seen := subscribe(t, router, informers.KindFollowed)
 	defer configMaps.Follow(key)()
 

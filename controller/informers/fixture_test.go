@@ -16,7 +16,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
 	"sluice.dev/sluice/api/v1alpha1"
@@ -116,11 +116,11 @@ func newMonitor() (*informers.Monitor, *logtest.Hook) {
 	return informers.NewMonitor(logrus.NewEntry(logger)), logged
 }
 
-func startConfigMaps(t *testing.T, kube kubernetes.Interface, namespaces ...string) (*informers.ConfigMaps, *informers.Router) {
+func startConfigMaps(t *testing.T, kube corev1client.CoreV1Interface, namespaces ...string) (*informers.ConfigMaps, *informers.Router) {
 	t.Helper()
 	monitor, _ := newMonitor()
 	router := informers.NewRouter(monitor)
-	configMaps := informers.NewConfigMaps(informers.ConfigMapOptions{Client: kube.CoreV1(), Router: router, Namespaces: namespaces})
+	configMaps := informers.NewConfigMaps(informers.ConfigMapOptions{Client: kube, Router: router, Namespaces: namespaces})
 	background(t, configMaps.Run)
 	require.NoError(t, configMaps.WaitSettled(within(t)))
 	return configMaps, router
@@ -155,12 +155,12 @@ func remove(t *testing.T, c *localcluster.Cluster, key informers.Key) {
 }
 
 // stranger returns a client without any permission, and a function that grants it verbs on ConfigMaps.
-func stranger(t *testing.T, c *localcluster.Cluster, home string) (kubernetes.Interface, func(namespace string, verbs ...string)) {
+func stranger(t *testing.T, c *localcluster.Cluster, home string) (corev1client.CoreV1Interface, func(namespace string, verbs ...string)) {
 	t.Helper()
 	config, err := c.ServiceAccountConfig(t.Context(), home, "default")
 	require.NoError(t, err)
 	config.QPS = -1
-	return kubernetes.NewForConfigOrDie(config), func(namespace string, verbs ...string) {
+	return corev1client.NewForConfigOrDie(config), func(namespace string, verbs ...string) {
 		t.Helper()
 		rbac := c.Kube.RbacV1()
 		role, err := rbac.Roles(namespace).Create(t.Context(), &rbacv1.Role{
@@ -190,7 +190,7 @@ type cable struct {
 	bodies map[*cableBody]struct{}
 }
 
-func connect(c *localcluster.Cluster) (kubernetes.Interface, *cable) {
+func connect(c *localcluster.Cluster) (corev1client.CoreV1Interface, *cable) {
 	wire := &cable{requests: newJournal[string](), open: newJournal[int](), bodies: map[*cableBody]struct{}{}}
 	config := rest.CopyConfig(c.Config())
 	config.QPS = -1
@@ -198,7 +198,7 @@ func connect(c *localcluster.Cluster) (kubernetes.Interface, *cable) {
 		wire.next = next
 		return wire
 	})
-	return kubernetes.NewForConfigOrDie(config), wire
+	return corev1client.NewForConfigOrDie(config), wire
 }
 
 func (c *cable) RoundTrip(request *http.Request) (*http.Response, error) {

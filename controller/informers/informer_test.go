@@ -20,7 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/kubernetes"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"sluice.dev/sluice/controller/informers"
 	"sluice.dev/sluice/internal/localcluster/clustertest"
@@ -29,12 +29,12 @@ import (
 type configMapOptions = informers.Options[*corev1.ConfigMap]
 
 // recorded returns options whose changes are written down as "+name=v", "~name=v" and "-name=v".
-func recorded(kube kubernetes.Interface, namespaces ...string) (configMapOptions, *journal[string]) {
+func recorded(kube corev1client.CoreV1Interface, namespaces ...string) (configMapOptions, *journal[string]) {
 	changes := newJournal[string]()
 	monitor, _ := newMonitor()
 	return configMapOptions{
 		Resource:   "configmaps",
-		API:        informers.Typed[*corev1.ConfigMapList](kube.CoreV1().ConfigMaps),
+		API:        informers.Typed[*corev1.ConfigMapList](kube.ConfigMaps),
 		Namespaces: namespaces,
 		Monitor:    monitor,
 		OnChange: func(change informers.Change[*corev1.ConfigMap]) {
@@ -57,7 +57,7 @@ func TestInformerCachesTransformsAndIndexes(t *testing.T) {
 			c, first, second := clustertest.Shared(t), clustertest.Namespace(t), clustertest.Namespace(t)
 			a, b := informers.Key{Namespace: first, Name: "a"}, informers.Key{Namespace: second, Name: "b"}
 			create(t, c, a, "", "one")
-			options, changes := recorded(c.Kube, first, second, first)
+			options, changes := recorded(c.Kube.CoreV1(), first, second, first)
 			options.PlainList = plain
 			options.Transform = func(object *corev1.ConfigMap) *corev1.ConfigMap {
 				object.Data["v"] = strings.ToUpper(object.Data["v"])
@@ -192,7 +192,7 @@ func TestPanickingHandlerDoesNotStopTheWatch(t *testing.T) {
 	t.Parallel()
 	c, namespace := clustertest.Shared(t), clustertest.Namespace(t)
 	create(t, c, informers.Key{Namespace: namespace, Name: "poison"}, "", "1")
-	options, changes := recorded(c.Kube, namespace)
+	options, changes := recorded(c.Kube.CoreV1(), namespace)
 	record := options.OnChange
 	options.OnChange = func(change informers.Change[*corev1.ConfigMap]) {
 		if change.Initial {

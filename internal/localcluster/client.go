@@ -13,7 +13,6 @@ import (
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/restmapper"
 	"k8s.io/client-go/tools/clientcmd"
@@ -25,7 +24,7 @@ import (
 
 // Client sets up a cluster, local or not. None of its clients is rate-limited.
 type Client struct {
-	Kube    kubernetes.Interface
+	Kube    *Kube
 	Argo    *v1alpha1.Client
 	Dynamic dynamic.Interface
 
@@ -43,7 +42,7 @@ func Connect(config *rest.Config) (*Client, error) {
 	if c.http, err = rest.HTTPClientFor(c.config); err != nil {
 		return nil, err
 	}
-	if c.Kube, err = kubernetes.NewForConfigAndClient(c.config, c.http); err != nil {
+	if c.Kube, err = newKube(c.config, c.http); err != nil {
 		return nil, err
 	}
 	if c.Dynamic, err = dynamic.NewForConfigAndClient(c.config, c.http); err != nil {

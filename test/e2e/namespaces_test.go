@@ -12,6 +12,7 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
+	authorizationclient "k8s.io/client-go/kubernetes/typed/authorization/v1"
 
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/internal/localcluster/clustertest"
@@ -40,7 +41,7 @@ func withhold(t *testing.T, e *harness.Env, namespace, roleName, group, resource
 		ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: namespace, Verb: "get", Group: group, Resource: resource},
 	}}
 	require.NoError(t, wait.PollUntilContextTimeout(e.Context(), 10*time.Millisecond, clustertest.Deadline, true, func(ctx context.Context) (bool, error) {
-		answer, err := e.Kube.AuthorizationV1().SubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
+		answer, err := authorizationclient.NewForConfigOrDie(e.Config()).SubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
 		return err == nil && !answer.Status.Allowed, err
 	}))
 	return func() {

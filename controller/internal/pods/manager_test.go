@@ -17,7 +17,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/cache"
 
@@ -57,7 +57,7 @@ func newFixture(t *testing.T) *fixture {
 		})
 	})
 	f.Manager = NewManager(Options{
-		Client: kubernetes.NewForConfigOrDie(config).CoreV1(), Log: logrus.NewEntry(logrus.New()),
+		Client: corev1client.NewForConfigOrDie(config), Log: logrus.NewEntry(logrus.New()),
 		Wake: func(cache.ObjectName, bool) {}, Yield: func(context.Context, time.Time) {},
 	})
 	stopped := make(chan struct{})

@@ -25,7 +25,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	clocktesting "k8s.io/utils/clock/testing"
 
 	"sluice.dev/sluice/internal/limits"
@@ -128,7 +128,7 @@ func TestResolver(t *testing.T) {
 	t.Run("a missing permission is named", func(t *testing.T) {
 		config, err := cluster.ServiceAccountConfig(t.Context(), namespace, "default")
 		require.NoError(t, err)
-		err = NewResolver(kubernetes.NewForConfigOrDie(config).CoreV1()).Resolve(t.Context(), pod("imagePullSecrets: [{name: good}]", "tool"))
+		err = NewResolver(corev1client.NewForConfigOrDie(config)).Resolve(t.Context(), pod("imagePullSecrets: [{name: good}]", "tool"))
 		assert.ErrorContains(t, err, `cannot get resource "secrets"`)
 		assert.NotErrorIs(t, err, ErrUnresolvable)
 	})

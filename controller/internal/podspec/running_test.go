@@ -11,6 +11,7 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	authorizationclient "k8s.io/client-go/kubernetes/typed/authorization/v1"
 
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/internal/artifact"
@@ -63,7 +64,7 @@ func newRunner(t *testing.T) *runner {
 }
 
 func (r *runner) mayReport() bool {
-	review, err := r.cluster.Kube.AuthorizationV1().SubjectAccessReviews().Create(r.Context(), &authorizationv1.SubjectAccessReview{
+	review, err := authorizationclient.NewForConfigOrDie(r.cluster.Config()).SubjectAccessReviews().Create(r.Context(), &authorizationv1.SubjectAccessReview{
 		Spec: authorizationv1.SubjectAccessReviewSpec{
 			User: "system:serviceaccount:" + r.namespace + ":default",
 			ResourceAttributes: &authorizationv1.ResourceAttributes{

@@ -14,7 +14,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/metadata"
-	"k8s.io/client-go/metadata/metadatainformer"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
@@ -72,7 +71,7 @@ func Start(ctx context.Context, config *rest.Config) (stop func(), err error) {
 	}
 	indexers := cache.Indexers{byOwner: ownerUIDs, cache.NamespaceIndex: cache.MetaNamespaceIndexFunc}
 	for kind, resource := range watched {
-		k.caches[kind] = metadatainformer.NewFilteredMetadataInformer(k.metadata, resource, "", 0, indexers, nil).Informer()
+		k.caches[kind] = podlife.NewInformer(k.metadata.Resource(resource), &object{}, indexers)
 	}
 	k.queue = podlife.NewQueue[ref]()
 

@@ -14,7 +14,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	coreinformers "k8s.io/client-go/informers/core/v1"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/ptr"
@@ -108,7 +107,7 @@ func (n *Node) startRunner(apiServer string) (err error) {
 func (n *Node) start(ctx context.Context) error {
 	var life context.Context
 	life, n.cancel = context.WithCancel(context.WithoutCancel(ctx))
-	n.pods = coreinformers.NewPodInformer(n.cluster.Kube, n.options.Namespace, 0, nil)
+	n.pods = podlife.NewInformer(n.cluster.Kube.CoreV1().Pods(n.options.Namespace), &corev1.Pod{}, nil)
 	n.queue = podlife.NewQueue[string]()
 	n.running.Go(func() { podlife.Work(life, n.queue, 4, n.sync) })
 	if err := n.register(ctx); err != nil {
@@ -169,13 +168,13 @@ func (n *Node) sync(ctx context.Context, key string) error {
 	switch {
 	case pod == nil:
 	case pod.Spec.NodeName == "" && schedulable(pod):
-		err = podlife.Bind(ctx, n.cluster.Kube, pod, n.name)
+		err = podlife.Bind(ctx, n.cluster.Kube.CoreV1(), pod, n.name)
 	case pod.Spec.NodeName != n.name:
 	case podlife.Ended(pod):
 		if run := n.lookUp(key); run != nil {
 			run.stop(minGrace, false) // Somebody else may have ended it.
 		}
-		err = podlife.ConfirmDeletion(ctx, n.cluster.Kube, pod)
+		err = podlife.ConfirmDeletion(ctx, n.cluster.Kube.CoreV1(), pod)
 	default:
 		err = n.steer(ctx, key, pod, n.runOf(ctx, key, pod))
 	}

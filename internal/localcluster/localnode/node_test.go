@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/discovery"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
@@ -48,7 +48,7 @@ func TestMain(m *testing.M) {
 func probe(address string) {
 	config, err := rest.InClusterConfig()
 	if err == nil {
-		_, err = kubernetes.NewForConfigOrDie(config).Discovery().ServerVersion()
+		_, err = discovery.NewDiscoveryClientForConfigOrDie(config).ServerVersion()
 	}
 	_, dialErr := net.Dial("tcp", address)
 	fmt.Printf("api: %v, other: %t\n", err, dialErr == nil)

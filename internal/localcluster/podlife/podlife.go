@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/utils/ptr"
 )
 
@@ -32,19 +32,19 @@ func Deadline(pod *corev1.Pod, started time.Time) (time.Time, bool) {
 }
 
 // Bind assigns a pod to a node. From then on its deletion waits for that node.
-func Bind(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod, node string) error {
-	return client.CoreV1().Pods(pod.Namespace).Bind(ctx, &corev1.Binding{
+func Bind(ctx context.Context, client corev1client.PodsGetter, pod *corev1.Pod, node string) error {
+	return client.Pods(pod.Namespace).Bind(ctx, &corev1.Binding{
 		ObjectMeta: metav1.ObjectMeta{Name: pod.Name, UID: pod.UID},
 		Target:     corev1.ObjectReference{Kind: "Node", Name: node},
 	}, metav1.CreateOptions{})
 }
 
 // ConfirmDeletion completes the graceful deletion of a pod that has stopped. It does nothing to any other pod.
-func ConfirmDeletion(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod) error {
+func ConfirmDeletion(ctx context.Context, client corev1client.PodsGetter, pod *corev1.Pod) error {
 	if pod.DeletionTimestamp == nil || ptr.Deref(pod.DeletionGracePeriodSeconds, 0) == 0 {
 		return nil
 	}
-	err := client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{
+	err := client.Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{
 		GracePeriodSeconds: ptr.To[int64](0),
 		Preconditions:      metav1.NewUIDPreconditions(string(pod.UID)),
 	})

@@ -13,7 +13,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
-	coreinformers "k8s.io/client-go/informers/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
@@ -75,7 +74,7 @@ func Start(ctx context.Context, config *rest.Config, options Options) (*Node, er
 	n := &Node{
 		options: options,
 		client:  client,
-		pods:    coreinformers.NewPodInformer(client.Kube, options.Namespace, 0, nil),
+		pods:    podlife.NewInformer(client.Kube.CoreV1().Pods(options.Namespace), &corev1.Pod{}, nil),
 		queue:   podlife.NewQueue[string](),
 		runs:    map[string]*run{},
 	}
@@ -108,7 +107,7 @@ func (n *Node) sync(ctx context.Context, key string) error {
 	pod := object.(*corev1.Pod)
 	if podlife.Ended(pod) {
 		n.forget(key)
-		return podlife.ConfirmDeletion(ctx, n.client.Kube, pod)
+		return podlife.ConfirmDeletion(ctx, n.client.Kube.CoreV1(), pod)
 	}
 	err = n.advance(ctx, key, pod, n.runOf(key, pod))
 	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
@@ -140,7 +139,7 @@ func (n *Node) advance(ctx context.Context, key string, pod *corev1.Pod, r *run)
 			return n.stop(ctx, pod, r, overdue)
 		}
 	case shown && pod.Spec.NodeName == "":
-		return podlife.Bind(ctx, n.client.Kube, pod, Name)
+		return podlife.Bind(ctx, n.client.Kube.CoreV1(), pod, Name)
 	case shown && pod.Status.StartTime == nil:
 		return n.show(ctx, pod, r)
 	case !r.outcome.Hold && r.outcome.Pending == "" && !mainEnded(pod) && due(r.started.Add(r.outcome.After)):

@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
+	admissionclient "k8s.io/client-go/kubernetes/typed/admissionregistration/v1"
 	"sigs.k8s.io/yaml"
 
 	"sluice.dev/sluice/internal/localcluster/clustertest"
@@ -63,7 +64,7 @@ func (e *Env) Webhook(handler http.HandlerFunc) {
 	}
 	server := httptest.NewTLSServer(handler)
 	e.t.Cleanup(server.Close)
-	webhooks := e.Kube.AdmissionregistrationV1().MutatingWebhookConfigurations()
+	webhooks := admissionclient.NewForConfigOrDie(e.Config()).MutatingWebhookConfigurations()
 	_, err := webhooks.Create(e.Context(), &registrationv1.MutatingWebhookConfiguration{
 		ObjectMeta: metav1.ObjectMeta{Name: e.Namespace},
 		Webhooks: []registrationv1.MutatingWebhook{{
@@ -111,7 +112,7 @@ func (e *Env) Inject(container string) {
 // holds. It returns once try, a dry run of such a request, is refused with the message. The result lifts the policy.
 func (e *Env) Forbid(condition, message string, try func() error) (lift func()) {
 	e.t.Helper()
-	name, api := clustertest.Name(e.t), e.Kube.AdmissionregistrationV1()
+	name, api := clustertest.Name(e.t), admissionclient.NewForConfigOrDie(e.Config())
 	_, err := api.ValidatingAdmissionPolicies().Create(e.Context(), &registrationv1.ValidatingAdmissionPolicy{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec: registrationv1.ValidatingAdmissionPolicySpec{

@@ -30,7 +30,7 @@ const (
 type deployment struct{ *installation }
 
 func (d deployment) deployments() appsv1client.DeploymentInterface {
-	return d.client.Kube.AppsV1().Deployments(d.own)
+	return appsv1client.NewForConfigOrDie(d.client.Config()).Deployments(d.own)
 }
 
 func (d deployment) pods() corev1client.PodInterface { return d.client.Kube.CoreV1().Pods(d.own) }
