@@ -55,17 +55,22 @@ const (
 	peerRelease peerName = "release"
 )
 
+func requireOwnNetwork(t *testing.T) {
+	t.Helper()
+	interfaces, err := net.Interfaces()
+	require.NoError(t, err)
+	reachable := func(i net.Interface) bool { return i.Flags&(net.FlagUp|net.FlagLoopback) == net.FlagUp }
+	require.False(t, slices.ContainsFunc(interfaces, reachable),
+		"Argo listens on every interface: run this in a network namespace, as `make peer-test` does")
+}
+
 // startPeerCluster starts a cluster with Argo's CRDs, which lasts as long as the test.
 func startPeerCluster(t *testing.T, version peerVersion) *localcluster.Cluster {
 	t.Helper()
 	if *version.binary == "" {
 		t.Skipf("needs %s: -%s is not set", version.title, version.flag)
 	}
-	interfaces, err := net.Interfaces()
-	require.NoError(t, err)
-	reachable := func(i net.Interface) bool { return i.Flags&(net.FlagUp|net.FlagLoopback) == net.FlagUp }
-	require.False(t, slices.ContainsFunc(interfaces, reachable),
-		"Argo listens on every interface: run this in a network namespace, as `make peer-test` does")
+	requireOwnNetwork(t)
 	cluster, err := localcluster.Start(t.Context(), localcluster.Options{CRDs: os.DirFS(*version.crds)})
 	require.NoError(t, err)
 	t.Cleanup(cluster.Stop)
