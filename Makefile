@@ -6,8 +6,8 @@ help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 .PHONY: build
-build: ## Build the commands into bin/
-	$(GO) build -o bin/ ./cmd/...
+build: ## Build the commands into bin/, without a debugger's symbols
+	$(GO) build -ldflags='-s -w' -o bin/ ./cmd/...
 
 .PHONY: test
 test: ## Run the unit and e2e tests with the race detector
