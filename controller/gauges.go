@@ -25,7 +25,7 @@ func (c counter) count() metrics.Counts {
 	}
 	for _, usage := range c.locks.Usage() {
 		lock := metrics.Lock{
-			Name: usage.Lock, Limit: usage.Limit, Used: usage.Held, Holders: usage.Holding, Waiters: usage.Waiting, Unreadable: usage.Unreadable,
+			Name: usage.Lock, Limit: usage.Limit, Used: usage.Held, Holders: usage.Holding, Waiters: usage.Waiting + usage.Behind, Unreadable: usage.Unreadable,
 			Rate: usage.Rate, RateUsed: usage.RateUsed,
 		}
 		if !usage.HasLimit {

@@ -110,6 +110,7 @@ func (l *leader) run(ctx context.Context, onWorking func()) error {
 	}
 	l.queue.ShutDown()
 	l.goroutines.Wait()
+	l.workers.flush(ctx)
 	l.watches.router.Close()
 	cancel(nil)
 	if cause := context.Cause(ctx); errors.Is(cause, ErrLeaseLost) {

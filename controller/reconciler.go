@@ -16,7 +16,11 @@ import (
 	"sluice.dev/sluice/controller/internal/store"
 )
 
-const flushDelay = 250 * time.Millisecond
+const (
+	flushDelay = 250 * time.Millisecond
+	// draftFrom is about where a write of the status costs more than the pods that it stands for.
+	draftFrom = 150
+)
 
 func newReconciler(env environment, w *watches, podManager *pods.Manager, keeper *locks.Keeper, reporter *report.Reporter,
 	completer *completion.Reconciler,
@@ -28,7 +32,8 @@ func newReconciler(env environment, w *watches, podManager *pods.Manager, keeper
 		Lookup:            func(ctx context.Context, record *store.Record) reconcile.Lookup { return w.sources.For(ctx, record) },
 		Settings:          func(namespace string) reconcile.Settings { return settingsOf(env, w, namespace) },
 		ResolveEntrypoint: entrypoints.Resolve, Complete: completer.Reconcile,
-		Now: time.Now, FlushDelay: flushDelay, MaxWorkflowBytes: env.options.MaxWorkflowBytes, ResidentBytes: residentBytes(), Log: env.options.Log,
+		Now: time.Now, FlushDelay: flushDelay, DraftFrom: draftFrom,
+		MaxWorkflowBytes: env.options.MaxWorkflowBytes, ResidentBytes: residentBytes(), Log: env.options.Log,
 	})
 }
 
@@ -54,6 +59,7 @@ func settingsOf(env environment, w *watches, namespace string) reconcile.Setting
 			KeepsLogs:           current.KeepsLogs(),
 			NoArtifactGC:        options.NoArtifactGC,
 			Agent:               agentSettings(current, options, w.sources.Plugins, namespace),
+			Offloads:            current.Offloads(),
 			TransientErrors:     options.TransientErrors,
 		},
 		Pod: podspec.Settings{

@@ -14,6 +14,7 @@ import (
 	"sluice.dev/sluice/controller/internal/gc"
 	"sluice.dev/sluice/controller/internal/memo"
 	"sluice.dev/sluice/controller/internal/queue"
+	"sluice.dev/sluice/controller/internal/sources"
 	"sluice.dev/sluice/controller/internal/store"
 	"sluice.dev/sluice/internal/validate"
 )
@@ -57,10 +58,19 @@ func validateCron(ctx context.Context, cwf *v1alpha1.CronWorkflow, w *watches, s
 	}
 	// Looking up templates alone leaves no wait behind, so there is nothing to close.
 	lookup := w.sources.For(ctx, &store.Record{ObjectMeta: cwf.ObjectMeta})
-	return validate.CronWorkflow(cwf, defaults, validate.ResolverFunc(func(name string, cluster bool) (*v1alpha1.WorkflowSpec, string, error) {
-		source, err := lookup.Template(name, cluster)
-		return source.Spec, source.Problem, err
-	}))
+	return validate.CronWorkflow(cwf, defaults, cronResolver{settings, lookup})
+}
+
+// cronResolver implements [validate.Resolver] and [validate.Offloader].
+type cronResolver struct {
+	*config.Config
+
+	lookup *sources.Lookup
+}
+
+func (r cronResolver) Template(name string, cluster bool) (*v1alpha1.WorkflowSpec, string, error) {
+	source, err := r.lookup.Template(name, cluster)
+	return source.Spec, source.Problem, err
 }
 
 func (s *services) reconfigure() {

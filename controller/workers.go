@@ -23,6 +23,8 @@ import (
 const (
 	// passTimeout frees a worker whose request gets no answer.
 	passTimeout = time.Minute
+	// flushTimeout bounds how long a leader that is told to stop goes on writing.
+	flushTimeout = 10 * time.Second
 	// residentBytesPerTurn is how much of large workflows stays decoded, at least and for each heavy turn.
 	residentBytesPerTurn = 96 << 20
 	// sweepPatience is how long each swept workflow lets other work go first.
@@ -130,6 +132,19 @@ func (w *workers) pass(ctx context.Context, key cache.ObjectName, hasTurn bool) 
 		return w.reconciler.Reconcile(ctx, key, heavyPass)
 	}
 	return w.reconciler.Reconcile(ctx, key, lightPass)
+}
+
+// flush stores what only pods record so far, once the workers have stopped. The next leader could read it from them,
+// but Argo could not.
+func (w *workers) flush(ctx context.Context) {
+	if !w.lease.Valid() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushTimeout)
+	defer cancel()
+	if err := w.reconciler.Flush(ctx, heavyPass); err != nil {
+		w.options.Log.WithError(err).Warn("Could not bring the status of a large workflow up to date; the next leader will")
+	}
 }
 
 // enqueueNew gives the workflows that came while nobody led their places, before the ledger grants anything.

@@ -185,3 +185,9 @@ func (r *findings) seconds(field string, value *int, unset int) {
 		r.refuse(field, validation.InclusiveRangeError(0, year), "")
 	}
 }
+
+// Offloads reports whether the nodes of a large workflow are kept in the database.
+func (c *Config) Offloads() bool {
+	p := c.Databases.Persistence
+	return p != nil && p.NodeStatusOffload && p.Server() != nil
+}

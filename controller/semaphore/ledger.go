@@ -185,7 +185,10 @@ func (l *Ledger) list(w *workflow, asked *Request) {
 		r.Parent = asked.Parent
 		l.changes.edit(w)
 	}
-	r.listed = w.proposal
+	if r.state == waiting {
+		r.batch.behind += asked.Behind - r.Behind
+	}
+	r.Behind, r.listed = asked.Behind, w.proposal
 }
 
 // dropUnlisted gives up the requests that the latest proposal left out.

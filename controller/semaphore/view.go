@@ -17,6 +17,8 @@ type Usage struct {
 	Held int
 	// Holding and Waiting count requests.
 	Holding, Waiting int
+	// Behind is the sum of the waiters' [Request.Behind].
+	Behind int
 	// Rate is zero for none. RateUsed is the slots that count against it now.
 	Rate     Rate
 	RateUsed int
@@ -92,7 +94,7 @@ func (k *lock) usage() Usage {
 	}
 	for c := range k.classes {
 		for b := range c.batches() {
-			usage.Waiting += b.count
+			usage.Waiting, usage.Behind = usage.Waiting+b.count, usage.Behind+b.behind
 		}
 	}
 	return usage

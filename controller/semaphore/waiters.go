@@ -38,8 +38,9 @@ type batch struct {
 	batchKey
 	queue
 
-	tail  *request
-	count int
+	tail *request
+	// behind is the sum of the requests' Behind.
+	count, behind int
 	// index is its position in the workflow's batches.
 	index    int
 	needs    []need
@@ -152,7 +153,7 @@ func (b *batch) link(r *request) {
 	} else {
 		b.tail = r
 	}
-	b.count++
+	b.count, b.behind = b.count+1, b.behind+r.Behind
 	if r.previous != nil {
 		r.previous.next = r
 	} else {
@@ -166,7 +167,7 @@ func (b *batch) unlink(r *request) {
 	} else {
 		b.tail = r.previous
 	}
-	b.count--
+	b.count, b.behind = b.count-1, b.behind-r.Behind
 	if r.previous != nil {
 		r.previous.next = r.next
 	} else {

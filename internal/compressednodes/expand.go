@@ -24,7 +24,8 @@ import (
 // which has reached that can still store its end.
 const MaxBytes = limits.NodeBytes + limits.NodeBytes/4
 
-const maxNodes = 2 * limits.Nodes
+// MaxOffloadedBytes is the same for nodes in a database.
+const MaxOffloadedBytes = limits.OffloadFactor * MaxBytes
 
 var (
 	gzipMagic = []byte{0x1f, 0x8b}
@@ -56,21 +57,26 @@ func Expand(encoded string) (v1alpha1.Nodes, error) {
 		return nil, err
 	}
 	defer reader.Close()
-	return Decode(reader, Size(encoded))
+	return decode(reader, Size(encoded), false)
 }
 
-// Decode reads the JSON of nodes, which may be that many bytes long.
-func Decode(reader io.Reader, size int) (v1alpha1.Nodes, error) {
+// DecodeOffloaded reads the JSON of nodes from a database.
+func DecodeOffloaded(text []byte) (v1alpha1.Nodes, error) {
+	return decode(bytes.NewReader(text), min(len(text), MaxOffloadedBytes), true)
+}
+
+// decode reads the JSON of nodes, which may be that many bytes long.
+func decode(reader io.Reader, size int, offloaded bool) (v1alpha1.Nodes, error) {
 	decoder := json.NewDecoder(&boundedReader{source: reader, limit: size})
 	if start, err := decoder.Token(); err != nil || start == nil {
 		return nil, err
 	} else if start != json.Delim('{') {
 		return nil, errors.New("they are not a JSON object")
 	}
-	nodes := v1alpha1.Nodes{}
+	nodes, most := v1alpha1.Nodes{}, limits.SizeWith(offloaded).Nodes
 	for decoder.More() {
-		if len(nodes) == maxNodes {
-			return nil, fmt.Errorf("there are more than %d, and the limit is %d", maxNodes, limits.Nodes)
+		if len(nodes) == 2*most {
+			return nil, fmt.Errorf("there are more than %d, and the limit is %d", 2*most, most)
 		}
 		key, err := decoder.Token()
 		id, _ := key.(string)
@@ -107,7 +113,7 @@ func (b *boundedReader) Read(text []byte) (int, error) {
 	if b.read += count; b.read > b.limit {
 		return 0, fmt.Errorf("they expand to more than %d KiB, which is their stated size or the limit", b.limit>>10)
 	}
-	if memory, most := objectBytes*b.structure.Objects+memberBytes*b.structure.Commas, min(maxGrowth*b.limit+1<<20, 3*MaxBytes); memory > most {
+	if memory, most := objectBytes*b.structure.Objects+memberBytes*b.structure.Commas, min(maxGrowth*b.limit+1<<20, 3*max(MaxBytes, b.limit)); memory > most {
 		return 0, fmt.Errorf("they need %d KiB of memory or more, which is over the limit of %d KiB for their size", memory>>10, most>>10)
 	}
 	return count, err

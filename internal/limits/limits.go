@@ -28,3 +28,17 @@ const (
 	// FileBytes is the largest file that the command line reads.
 	FileBytes = 16 << 20
 )
+
+// Size is the limits on a workflow's nodes.
+type Size struct{ LoopItems, Nodes, NodeBytes int }
+
+// OffloadFactor is by how much those limits rise where nodes can be kept in a database.
+const OffloadFactor = 2
+
+// SizeWith returns the limits of a controller that does or does not offload nodes.
+func SizeWith(offload bool) Size {
+	if offload {
+		return Size{OffloadFactor * LoopItems, OffloadFactor * Nodes, OffloadFactor * NodeBytes}
+	}
+	return Size{LoopItems, Nodes, NodeBytes}
+}

@@ -26,6 +26,9 @@ type Request struct {
 	Parent string
 	// Since is when the request began to wait.
 	Since time.Time
+	// Behind counts the items of the node's loop that want the same and have not asked yet. It only adds to the
+	// figures of a queue.
+	Behind int
 }
 
 // Workflow is who asks, with all that decides its position in a queue.

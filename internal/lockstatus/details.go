@@ -26,6 +26,8 @@ type details struct {
 	Held []heldGroup `json:"held,omitempty"`
 	// Waiting lists the waiters that want more than one slot of the lock that their node names.
 	Waiting []waitingGroup `json:"waiting,omitempty"`
+	// Behind is [lock.Request.Behind], by node.
+	Behind map[string]int `json:"behind,omitempty"`
 }
 
 type heldGroup struct {
@@ -48,11 +50,19 @@ func describe(wf *v1alpha1.Workflow, held, waiting []lock.Request) details {
 	d := details{Sequence: sequenceToRecord(wf, len(held)+len(waiting) > 0), Order: orderToRecord(wf, waiting)}
 	d.describeHeld(wf, held)
 	d.describeWaiting(wf, waiting)
+	for _, request := range waiting {
+		if request.Behind > 0 && len(d.Behind) < maxOrderedSteps {
+			if d.Behind == nil {
+				d.Behind = map[string]int{}
+			}
+			d.Behind[shortID(wf, request.Node)] = request.Behind
+		}
+	}
 	return d
 }
 
 func (d details) encode() string {
-	if d.Sequence == 0 && len(d.Order)+len(d.Weights)+len(d.Held)+len(d.Waiting) == 0 {
+	if d.Sequence == 0 && len(d.Order)+len(d.Weights)+len(d.Held)+len(d.Waiting)+len(d.Behind) == 0 {
 		return ""
 	}
 	text, _ := json.Marshal(d) // Strings and numbers always encode.

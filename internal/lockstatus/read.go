@@ -65,6 +65,9 @@ func Read(wf *v1alpha1.Workflow) State {
 		holders := holderFinder{wf: wf, held: held, found: map[string]string{}}
 		state.Held = requests(wf, held, holders)
 		state.Waiting = requests(wf, readWaiting(wf, extra, held), holders)
+		for i := range state.Waiting {
+			state.Waiting[i].Behind = max(extra.Behind[shortID(wf, state.Waiting[i].Node)], 0)
+		}
 		sortByArrival(wf, state.Held, nil)
 		sortByArrival(wf, state.Waiting, extra.Order)
 	}

@@ -127,7 +127,8 @@ func (c *checker) loop(m *member) {
 
 // loopSize takes a float, since the distance between two whole numbers may not fit one.
 func (c *checker) loopSize(owner *path, field string, items float64) {
-	if items > limits.LoopItems {
-		c.add(owner.field(field), fmt.Sprintf("gives %.0f items, over the limit of %d for a loop", items, limits.LoopItems), "let each item do a batch")
+	controller, knows := c.resolver.(Offloader)
+	if most := limits.SizeWith(knows && controller.Offloads()).LoopItems; items > float64(most) {
+		c.add(owner.field(field), fmt.Sprintf("gives %.0f items, over the limit of %d for a loop", items, most), "let each item do a batch")
 	}
 }

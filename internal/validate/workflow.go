@@ -23,6 +23,9 @@ type Resolver interface {
 	Template(name string, cluster bool) (spec *v1alpha1.WorkflowSpec, problem string, err error)
 }
 
+// Offloader is a [Resolver] that knows whether the controller keeps nodes in a database, which raises the limit on loops.
+type Offloader interface{ Offloads() bool }
+
 // ResolverFunc makes a [Resolver] of a function.
 type ResolverFunc func(name string, cluster bool) (spec *v1alpha1.WorkflowSpec, problem string, err error)
 

@@ -27,21 +27,39 @@ var (
 	steps     = testbed.Lock{ConfigMap: labelled, Name: "steps"}
 	weighted  = testbed.Lock{ConfigMap: labelled, Name: "weighted"}
 	daemons   = testbed.Lock{ConfigMap: labelled, Name: "daemons"}
+	loops     = testbed.Lock{ConfigMap: labelled, Name: "loops"}
 	stepMutex = testbed.Lock{Name: "step"}
 )
 
 // limits are those of the calm. No edit goes above them.
-var limits = map[testbed.Lock]int{fixed: 3, restless: 6, steps: 8, weighted: 8, daemons: 4, mutexes[0]: 1, mutexes[1]: 1, mutexes[2]: 1, stepMutex: 1, requests: 3}
+var limits = map[testbed.Lock]int{
+	fixed: 3, restless: 6, steps: 8, weighted: 8, daemons: 4, loops: 5,
+	mutexes[0]: 1, mutexes[1]: 1, mutexes[2]: 1, stepMutex: 1, requests: 3,
+}
 
 func (t *trial) drawJobs(count int) (jobs []testbed.Job) {
 	for range count {
 		job := drawJob(t.dice(forJobs, len(t.jobs)))
+		if len(t.jobs)%loopEvery == loopEvery/20 {
+			job = largeLoop(len(t.jobs) / loopEvery)
+		}
 		job.Name = fmt.Sprintf("%s-%d", job.Name, len(t.jobs))
 		job.Server = t.agents.server.URL
 		t.jobs[job.Name] = job
 		jobs = append(jobs, job)
 	}
 	return jobs
+}
+
+const loopEvery = 400
+
+// largeLoop is large enough for its pods to run ahead of its status. Every second one queues only a window of its items.
+func largeLoop(number int) testbed.Job {
+	job := testbed.Job{Name: "loop", StepLocks: []testbed.Lock{loops}, Waves: []int{520}, Runtime: 30 * time.Millisecond}
+	if number%2 == 0 {
+		job.Waves, job.Failures, job.PodGC = []int{110}, 1, v1alpha1.PodGCOnPodCompletion
+	}
+	return job
 }
 
 func drawJob(dice *rand.Rand) testbed.Job {
@@ -78,6 +96,8 @@ func drawJob(dice *rand.Rand) testbed.Job {
 		job = testbed.Job{Name: "fanout", StepLocks: oneOf(dice, locks{steps}, locks{steps, weighted}), Waves: []int{12}}
 	case roll < 94:
 		job = testbed.Job{Name: "nested", WorkflowLocks: locks{restless}, StepLocks: locks{stepMutex}, Waves: []int{2}}
+	case roll < 95:
+		job = testbed.Job{Name: "beside-loop", StepLocks: locks{loops}}
 	default:
 		job = testbed.Job{Name: "plain"}
 	}

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/internal/database/dbtest"
 	"sluice.dev/sluice/test/internal/observer"
 	"sluice.dev/sluice/test/internal/testbed"
 )
@@ -59,6 +60,34 @@ func fanoutWithNeighbours(ctx context.Context, r *run) error {
 	r.result.addSeries(seriesStepWall, wall)
 	r.result.addSeries(seriesStepCPU, cost)
 	return nil
+}
+
+// offloadedFanout is fanout with the nodes in PostgreSQL.
+func offloadedFanout(ctx context.Context, r *run) error {
+	server, err := dbtest.Start(ctx, dbtest.PostgreSQL)
+	if err != nil {
+		return err
+	}
+	defer server.Stop()
+	db, err := server.Create(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = db.Close() }() // The server goes too.
+	if _, err := r.Kube.CoreV1().Secrets(testbed.ControllerNamespace).Create(ctx, dbtest.Secret(), metav1.CreateOptions{}); err != nil {
+		return err
+	}
+	if err := r.SetKey(ctx, testbed.ControllerNamespace, testbed.ConfigName, "persistence", "{nodeStatusOffLoad: true, "+db.Connection(nil, "")+"}"); err != nil {
+		return err
+	}
+	// A new start is sure to have read the config.
+	if err := r.halt(ctx); err != nil {
+		return err
+	}
+	if _, err := r.start(ctx, "restarted"); err != nil {
+		return err
+	}
+	return fanout(ctx, r)
 }
 
 // deciles returns the wall time and the controller's CPU time for each step, in each tenth of the fan-out.

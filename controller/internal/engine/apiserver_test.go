@@ -37,7 +37,8 @@ func (w *world) submit(name, text string) *run {
 	w.decode(text, wf)
 	wf.Kind, wf.Name, wf.Namespace, wf.UID, wf.CreationTimestamp = v1alpha1.KindWorkflow, name, namespace, types.UID(name), metav1.NewTime(w.now)
 	r := &run{
-		world: w, key: cache.MetaObjectToName(wf), pods: map[string]pods.Tracked{}, reports: map[string]*v1alpha1.WorkflowTaskResult{},
+		world: w, key: cache.MetaObjectToName(wf), pods: map[string]pods.Tracked{}, shelved: map[string]pods.Tracked{},
+		reports:  map[string]*v1alpha1.WorkflowTaskResult{},
 		refusals: map[string]error{}, started: map[string]startedPod{}, stopping: map[string]bool{},
 		order: slices.Sorted(maps.Keys(wf.Status.Nodes)),
 	}
@@ -118,7 +119,7 @@ func (a apiServer) Read(_ context.Context, key cache.ObjectName) (*store.Record,
 func (a apiServer) Write(_ context.Context, d *store.Document, next store.Version) (*store.Record, error) {
 	r := a.find(d.Workflow.Name)
 	require.Equal(a.t, r.record.ResourceVersion, d.Workflow.ResourceVersion)
-	if !a.unchecked {
+	if !a.unchecked && !a.drafts {
 		require.NotEqual(a.t, compact(d.Workflow), compact(next.Workflow), "a write that changes nothing")
 	}
 	record, err := d.Save(next, func(object []byte) (string, int64, error) {
@@ -129,7 +130,7 @@ func (a apiServer) Write(_ context.Context, d *store.Document, next store.Versio
 		return nil, err
 	}
 	r.record, r.wf, a.moved = record, d.Workflow, true
-	if r.writes++; !a.unchecked {
+	if r.writes, r.bytesWritten = r.writes+1, r.bytesWritten+len(r.object); !a.unchecked {
 		r.wfJSON = compact(r.wf)
 	}
 	return record, nil

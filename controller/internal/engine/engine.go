@@ -47,6 +47,9 @@ type derived struct {
 	flow      flow.Cache
 }
 
+// Recycle takes back a version that the last pass was given or has made, if nothing refers to its nodes any more.
+func (m *Memory) Recycle(unused *v1alpha1.Workflow) { m.nodes.Recycle(unused.Status.Nodes) }
+
 // Advance makes one pass over a workflow. It first records what the leaves have done, and then walks the templates.
 func Advance(snapshot pass.Snapshot, memory *Memory) pass.Plan {
 	var known nodes.Excess
@@ -137,10 +140,21 @@ func conclude(s *pass.State) pass.Plan {
 	if plan.Workflow = before; changed {
 		plan.Workflow = s.Next
 	}
-	plan.Changed, plan.NodeBytes = s.Nodes.Transitions(), s.Nodes.Bytes()
-	plan.Deferrable = before.Status.Phase == s.Next.Status.Phase && s.TemplatesStored == 0 && !plan.Yielded && s.EarlierSpec == nil &&
-		len(plan.Start)+len(plan.Stop)+len(plan.Restart)+len(plan.Save)+len(plan.Replace)+len(plan.Agent.Tasks) == 0
+	plan.Changes, plan.NodeBytes, plan.Growth = s.Nodes.Changes(), s.Nodes.Bytes(), s.Nodes.Growth()
+	quiet := before.Status.Phase == s.Next.Status.Phase && s.TemplatesStored == 0 && s.EarlierSpec == nil &&
+		len(plan.Stop)+len(plan.Restart)+len(plan.Save)+len(plan.Replace)+len(plan.Agent.Tasks) == 0
+	plan.Deferrable = quiet && !plan.Yielded && len(plan.Start) == 0
+	plan.Routine = quiet && !plan.SpecChanged && (!changed || sameBesideSums(before, s.Next))
 	return plan
+}
+
+// sameBesideSums is sameBesideNodes, and also passes over what follows from the nodes.
+func sameBesideSums(a, b *v1alpha1.Workflow) bool {
+	other := *b
+	status := &other.Status
+	status.Progress, status.ResourcesDuration = a.Status.Progress, a.Status.ResourcesDuration
+	status.Message, status.Conditions = a.Status.Message, a.Status.Conditions
+	return sameBesideNodes(a, &other)
 }
 
 func sameBesideNodes(a, b *v1alpha1.Workflow) bool {

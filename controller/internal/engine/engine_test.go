@@ -2,8 +2,6 @@ package engine_test
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 	"testing"
 
@@ -144,24 +142,4 @@ func fanOut(steps int, locks string) string {
     inputs: {parameters: [{name: i}]}
     synchronization: {%s}
     container: {image: x, command: [x], args: ["{{inputs.parameters.i}}"]}`, steps, locks)
-}
-
-// BenchmarkFanOut is one pass over 10,000 steps, of which 50 run and one has just ended. It includes the encoding.
-func BenchmarkFanOut(b *testing.B) {
-	const steps, slots = 10_000, 50
-	var r *run
-	b.ReportAllocs()
-	for b.Loop() {
-		if r == nil || len(r.pods) == 0 {
-			b.StopTimer()
-			w := newWorld(b, false)
-			w.unchecked = true
-			w.do([]string{"configmap", "limits", fmt.Sprint("k=", slots)}, "")
-			r = w.submit("w", fanOut(steps, "semaphores: [{configMapKeyRef: {name: limits, key: k}}]"))
-			w.settle()
-			b.StartTimer()
-		}
-		r.end(slices.Min(slices.Collect(maps.Keys(r.pods))), nil)
-		r.reconcile()
-	}
 }

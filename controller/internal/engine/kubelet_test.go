@@ -16,6 +16,7 @@ import (
 
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/controller/internal/fault"
+	"sluice.dev/sluice/controller/internal/journal"
 	"sluice.dev/sluice/controller/internal/pods"
 	"sluice.dev/sluice/controller/internal/podspec"
 	"sluice.dev/sluice/controller/internal/podstate"
@@ -57,6 +58,10 @@ func (r *run) create(request podspec.Request, pod *corev1.Pod) {
 	id := request.Node.ID
 	require.Nil(r.t, r.pods[id].Pod.Pod, "node %s has a pod already", request.Node.Name)
 	times := r.started[id].times + 1
+	r.created = append(r.created, id)
+	if pod.Annotations[journal.Annotation] != "" {
+		r.journaled++
+	}
 	pod.UID, pod.Status.Phase = types.UID(id+strconv.Itoa(times)), corev1.PodPending
 	pod.CreationTimestamp = metav1.NewTime(r.now)
 	r.started[id], r.moved = startedPod{request, r.now, times}, true
@@ -76,6 +81,19 @@ func (k kubelet) Discard(pod pods.Tracked) {
 	r := k.find(pod.Workflow.Name)
 	delete(r.pods, pod.Node)
 	delete(r.stopping, pod.Node)
+}
+
+func (k kubelet) Shelve(pod pods.Tracked) {
+	r := k.find(pod.Workflow.Name)
+	r.shelved[pod.Node] = pod
+	delete(r.pods, pod.Node)
+}
+
+func (k kubelet) Unshelve(workflow cache.ObjectName) []pods.Tracked {
+	r := k.find(workflow.Name)
+	defer clear(r.shelved)
+	maps.Copy(r.pods, r.shelved)
+	return slices.Collect(maps.Values(r.shelved))
 }
 
 // drain ends pods, oldest first, until none is left.

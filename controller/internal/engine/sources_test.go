@@ -54,9 +54,9 @@ func (s *sources) outage() error {
 // lookup implements [reconcile.Lookup]. Its watch of the executors' reports always lags, so each is asked for.
 type lookup struct{ *run }
 
-func (lookup) Results() map[string]*v1alpha1.WorkflowTaskResult { return nil }
-func (lookup) Close() error                                     { return nil }
-func (l lookup) Baseline() pass.Baseline                        { return l.baseline }
+func (lookup) WatchedResult(string) *v1alpha1.WorkflowTaskResult { return nil }
+func (lookup) Close() error                                      { return nil }
+func (l lookup) Baseline() pass.Baseline                         { return l.baseline }
 
 func (l lookup) Template(name string, _ bool) (pass.TemplateSource, error) {
 	return pass.TemplateSource{Spec: l.templates[name], Problem: "no template " + name}, l.outage()
@@ -101,9 +101,9 @@ type reporter struct{ *world }
 func (w reporter) Stored(before *v1alpha1.Workflow, plan pass.Plan, _ map[string]podstate.Pod) {
 	r := w.find(before.Name)
 	r.plan = plan
-	for _, node := range plan.Changed {
-		if w.unchecked && before.Status.Nodes[node.ID] == nil || !w.unchecked && !slices.Contains(r.order, node.ID) {
-			r.order = append(r.order, node.ID)
+	for _, change := range plan.Changes {
+		if id := change.After.ID; w.unchecked && change.Before == nil || !w.unchecked && change.EnteredPhase() && !slices.Contains(r.order, id) {
+			r.order = append(r.order, id)
 		}
 	}
 	for _, save := range plan.Save {

@@ -31,7 +31,7 @@ func complete(s *pass.State, phase v1alpha1.WorkflowPhase, message string) {
 	}
 	s.SetPhase(phase, message)
 	status := &s.Next.Status
-	status.FinishedAt, status.Progress, status.ResourcesDuration = metav1.NewTime(s.Now), progressOf(s.Nodes), usage
+	status.FinishedAt, status.Progress, status.ResourcesDuration = metav1.NewTime(s.Now), progressOf(s.Nodes, 0), usage
 	status.Synchronization, status.TaskResultsCompletionStatus = nil, nil
 	if s.Nodes.Len() > 0 {
 		s.SetCondition(v1alpha1.ConditionPodRunning, false, "")
@@ -40,8 +40,8 @@ func complete(s *pass.State, phase v1alpha1.WorkflowPhase, message string) {
 	s.SetCondition(v1alpha1.ConditionCompleted, true, "")
 }
 
-func progressOf(table *nodes.Table) v1alpha1.Progress {
-	return v1alpha1.Progress(fmt.Sprintf("%d/%d", table.Progress().Done, table.Progress().Total))
+func progressOf(table *nodes.Table, toCome int64) v1alpha1.Progress {
+	return v1alpha1.Progress(fmt.Sprintf("%d/%d", table.Progress().Done, table.Progress().Total+toCome))
 }
 
 // waitingStepsMessage shows the steps' waits in `kubectl get`. It follows from the nodes alone, so it costs no write

@@ -34,6 +34,9 @@ type world struct {
 	t testing.TB
 	// restarts replaces the controller before each command, and empties the engine's memory before each pass.
 	restarts bool
+	// drafts lets pods run ahead of the status of any workflow, for up to flushDelay.
+	drafts     bool
+	flushDelay time.Duration
 	// unchecked turns off the checks that encode a whole workflow after each pass.
 	unchecked   bool
 	now         time.Time
@@ -63,6 +66,7 @@ type run struct {
 	plan pass.Plan
 
 	pods     map[string]pods.Tracked
+	shelved  map[string]pods.Tracked
 	reports  map[string]*v1alpha1.WorkflowTaskResult
 	refusals map[string]error
 	started  map[string]startedPod
@@ -72,7 +76,10 @@ type run struct {
 	order    []string
 	metrics  []pass.MetricSample
 	warnings []string
-	writes   int
+	// created has the IDs of the nodes as they got a pod.
+	created []string
+	// journaled counts the pods that were made ahead of the status.
+	writes, bytesWritten, journaled int
 }
 
 func newWorld(t testing.TB, restarts bool) *world {
@@ -92,13 +99,14 @@ func (w *world) startController() {
 	var active []*store.Record
 	var tracked []pods.Tracked
 	for _, r := range w.runs {
+		kubelet{w}.Unshelve(r.key)
 		if tracked = slices.AppendSeq(tracked, maps.Values(r.pods)); r.record.Active() {
 			active = append(active, r.record)
 		}
 	}
 	holdings.Rebuild(w.keeper, active, tracked, func(_ *store.Record, err error) { require.NoError(w.t, err) })
 	w.keeper.Change((*semaphore.Ledger).Open)
-	w.reconciler = reconcile.New(reconcile.Options{
+	options := reconcile.Options{
 		Workflows: apiServer{w}, Pods: kubelet{w}, TaskSets: taskSets{w}, Locks: w.keeper, Prerequisites: noPrerequisites{}, Reporter: reporter{w},
 		Lookup: func(_ context.Context, record *store.Record) reconcile.Lookup { return lookup{w.find(record.Name)} },
 		Settings: func(string) reconcile.Settings {
@@ -109,7 +117,11 @@ func (w *world) startController() {
 		},
 		ResolveEntrypoint: func(context.Context, *corev1.Pod) error { return nil }, Complete: w.complete,
 		Now: func() time.Time { return w.now }, MaxWorkflowBytes: 1 << 20, ResidentBytes: 96 << 20, Log: log,
-	})
+	}
+	if w.drafts {
+		options.DraftFrom, options.FlushDelay = 1, w.flushDelay
+	}
+	w.reconciler = reconcile.New(options)
 }
 
 func (w *world) setParallelism(limit int) {

@@ -2,7 +2,7 @@
 // rebuilt, and where the locks of a workflow that stores nothing more are freed.
 //
 // A holding is recorded twice. A workflow's status has all that it holds and waits for. Each pod also lists the
-// holdings that it runs under, since it can outlive its workflow.
+// holdings that it runs under, since it can outlive its workflow, or be ahead of the status of a large one.
 package holdings
 
 import (
@@ -14,9 +14,11 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/controller/internal/journal"
 	"sluice.dev/sluice/controller/internal/locks"
 	"sluice.dev/sluice/controller/internal/pods"
 	"sluice.dev/sluice/controller/internal/podspec"
+	"sluice.dev/sluice/controller/internal/podstate"
 	"sluice.dev/sluice/controller/internal/store"
 	"sluice.dev/sluice/internal/lock"
 	"sluice.dev/sluice/internal/lockstatus"
@@ -34,11 +36,15 @@ func Annotate(keeper *locks.Keeper, pod *corev1.Pod, wf *v1alpha1.Workflow, node
 // theirs. A workflow whose status makes the reader panic is passed to failed, and counts only by its pods.
 func Rebuild(keeper *locks.Keeper, workflows []*store.Record, tracked []pods.Tracked, failed func(*store.Record, error)) {
 	var stored []lockstatus.State
+	byOwner := map[types.UID][]podstate.Pod{}
+	for _, pod := range tracked {
+		byOwner[pod.Owner] = append(byOwner[pod.Owner], pod.Pod)
+	}
 	for _, record := range workflows {
 		if record.Phase == "" {
 			continue
 		}
-		if state, err := read(record); err != nil {
+		if state, err := read(record, byOwner[record.UID]); err != nil {
 			failed(record, err)
 		} else {
 			stored = append(stored, state)
@@ -51,13 +57,14 @@ func Rebuild(keeper *locks.Keeper, workflows []*store.Record, tracked []pods.Tra
 	}
 }
 
-func read(record *store.Record) (state lockstatus.State, err error) {
+func read(record *store.Record, owned []podstate.Pod) (state lockstatus.State, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("reading its locks: %v", cause)
 		}
 	}()
-	return lockstatus.Read(record.DecodeLocks()), nil
+	wf := record.DecodeLocks()
+	return journal.Read(wf, owned).Locks(wf), nil
 }
 
 func heldByPods(tracked []pods.Tracked) []lockstatus.State {

@@ -175,11 +175,10 @@ func (l *Link) use(ctx context.Context, workflow *store.Record, do func(context.
 
 // Above implements [store.Offload].
 func (l *Link) Above(maxBytes int) (int, bool) {
-	settings := l.options.Config().Databases.Persistence
 	if l.options.AlwaysOffload {
 		maxBytes = 0
 	}
-	return maxBytes, settings != nil && settings.NodeStatusOffload && settings.Server() != nil
+	return maxBytes, l.options.Config().Offloads()
 }
 
 // SaveNodes implements [store.Offload].

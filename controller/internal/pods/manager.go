@@ -64,7 +64,8 @@ func NewManager(options Options) *Manager {
 		wake:       options.Wake,
 		release:    m.pressing.Add,
 		byUID:      map[types.UID]*Tracked{},
-		byWorkflow: map[cache.ObjectName]map[types.UID]*Tracked{},
+		byWorkflow: index{},
+		shelved:    index{},
 	}
 	return m
 }

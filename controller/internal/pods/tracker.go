@@ -49,9 +49,10 @@ type Tracker struct {
 	// release asks for a pod's disposal to be carried out now.
 	release func(pod types.UID)
 
-	mu         sync.Mutex
-	byUID      map[types.UID]*Tracked
-	byWorkflow map[cache.ObjectName]map[types.UID]*Tracked
+	mu    sync.Mutex
+	byUID map[types.UID]*Tracked
+	// A pod that is not released is in one of these two.
+	byWorkflow, shelved index
 }
 
 // Observe takes in an event of the pod watch, whose transform must be Trim.
@@ -81,6 +82,7 @@ func (t *Tracker) observe(pod *corev1.Pod, watched bool) {
 		return
 	}
 	known.Pod, known.LeftWatch = known.Next(pod), false
+	t.unshelve(known)
 	switch {
 	case known.disposal != nil:
 		if pod.DeletionTimestamp != nil {
@@ -108,10 +110,12 @@ func (t *Tracker) observeDeletion(last *corev1.Pod) {
 	// A pod whose label was taken off looks deleted too.
 	known.Gone = known.Stopped()
 	known.LeftWatch = !known.Gone
+	t.unshelve(known)
 	t.wake(known.Workflow, true)
 }
 
-// Of returns the pods of every workflow that has had this name, but for those whose disposal is decided.
+// Of returns the pods of every workflow that has had this name, but for those that are shelved or whose disposal
+// is decided.
 func (t *Tracker) Of(workflow cache.ObjectName) []Tracked {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -135,11 +139,11 @@ func (t *Tracker) All() []Tracked {
 	return all
 }
 
-// Has reports whether Of would return any pod.
+// Has reports whether a workflow of that name has a pod that is not released.
 func (t *Tracker) Has(workflow cache.ObjectName) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return len(t.byWorkflow[workflow]) > 0
+	return len(t.byWorkflow[workflow])+len(t.shelved[workflow]) > 0
 }
 
 // Workflows returns the names that have pods.
@@ -196,10 +200,8 @@ func (t *Tracker) add(pod *corev1.Pod) *Tracked {
 	if podspec.IsAgent(pod) {
 		tracked.Node = podspec.AgentID
 	}
-	if t.byWorkflow[workflow] == nil {
-		t.byWorkflow[workflow] = map[types.UID]*Tracked{}
-	}
-	t.byUID[pod.UID], t.byWorkflow[workflow][pod.UID] = tracked, tracked
+	t.byUID[pod.UID] = tracked
+	t.byWorkflow.add(pod.UID, tracked)
 	return tracked
 }
 
@@ -209,10 +211,8 @@ func (t *Tracker) remove(pod *Tracked) {
 }
 
 func (t *Tracker) detach(pod *Tracked) {
-	delete(t.byWorkflow[pod.Workflow], pod.UID)
-	if len(t.byWorkflow[pod.Workflow]) == 0 {
-		delete(t.byWorkflow, pod.Workflow)
-	}
+	t.byWorkflow.remove(pod)
+	t.shelved.remove(pod)
 }
 
 func newer(a, b string) bool {

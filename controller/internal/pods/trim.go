@@ -5,6 +5,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/controller/internal/journal"
 	"sluice.dev/sluice/controller/internal/podspec"
 	"sluice.dev/sluice/internal/lockstatus"
 )
@@ -15,7 +16,7 @@ const AnnotationHolds = lockstatus.AnnotationHolds
 var keptAnnotations = []string{
 	v1alpha1.AnnotationNodeID, v1alpha1.AnnotationPodGCStrategy, v1alpha1.AnnotationProgress,
 	podspec.AnnotationReports, podspec.AnnotationDaemon, podspec.AnnotationContainers,
-	AnnotationHolds, metav1.InitialEventsAnnotationKey,
+	AnnotationHolds, journal.Annotation, metav1.InitialEventsAnnotationKey,
 }
 
 // Trim returns the parts of a pod that the controller reads. The result must never be written back.

@@ -15,6 +15,7 @@ import (
 	"sluice.dev/sluice/controller/internal/engine/pass"
 	"sluice.dev/sluice/controller/internal/fault"
 	"sluice.dev/sluice/controller/internal/holdings"
+	"sluice.dev/sluice/controller/internal/journal"
 	"sluice.dev/sluice/controller/internal/locks"
 	"sluice.dev/sluice/controller/internal/pods"
 	"sluice.dev/sluice/controller/internal/podspec"
@@ -36,7 +37,16 @@ type actor struct {
 func (a actor) act(s *subject, before *v1alpha1.Workflow, plan *pass.Plan) error {
 	ctx := throttle.WithRank(s.ctx, throttle.Urgent)
 	err := errors.Join(a.stopPods(ctx, s, before, plan), changeTasks(ctx, a.taskSets, s, plan.Workflow, plan.Agent.Tasks),
-		a.startPods(ctx, s, plan), a.replaceRivals(s, plan))
+		a.startPods(ctx, s, plan, nil), a.replaceRivals(s, plan))
+	a.followRefusals(s, plan)
+	return err
+}
+
+// actOnDraft starts the pods of a version that is not stored, each with its page of the journal.
+func (a actor) actOnDraft(s *subject, plan *pass.Plan, pages map[string]string) error {
+	err := a.startPods(throttle.WithRank(s.ctx, throttle.Urgent), s, plan, pages)
+	// A page that has reached no pod leaves a gap in the journal.
+	s.draft.due = err != nil || s.throttled || len(s.attempts.Refusals()) > 0
 	a.followRefusals(s, plan)
 	return err
 }
@@ -70,7 +80,7 @@ func (a actor) stopPods(ctx context.Context, s *subject, before *v1alpha1.Workfl
 	return err
 }
 
-func (a actor) startPods(ctx context.Context, s *subject, plan *pass.Plan) error {
+func (a actor) startPods(ctx context.Context, s *subject, plan *pass.Plan, pages map[string]string) error {
 	if wanted := plan.Prerequisites; !s.prerequisitesExist && (len(wanted.Claims) > 0 || wanted.DisruptionBudget != nil) {
 		if _, refused := s.attempts.Refusals()[""]; refused && !s.attempts.Retries(a.now())[""] {
 			return nil
@@ -82,11 +92,12 @@ func (a actor) startPods(ctx context.Context, s *subject, plan *pass.Plan) error
 		}
 	}
 	build := func(ctx context.Context, request podspec.Request) (*corev1.Pod, error) {
-		return a.buildPod(ctx, request, s.settings.Pod)
+		return a.buildPod(ctx, request, s.settings.Pod, pages[request.Node.ID])
 	}
 	left, err := a.pods.Start(ctx, plan.Start, build, &s.attempts)
 	switch {
 	case left.Throttled > 0:
+		s.throttled = true
 		s.result.requeueBy(a.now().Add(left.Throttled))
 		a.reporter.PodThrottled(left.Throttled)
 	case plan.MoreToStart && err == nil:
@@ -95,7 +106,7 @@ func (a actor) startPods(ctx context.Context, s *subject, plan *pass.Plan) error
 	return err
 }
 
-func (a actor) buildPod(ctx context.Context, request podspec.Request, settings podspec.Settings) (*corev1.Pod, error) {
+func (a actor) buildPod(ctx context.Context, request podspec.Request, settings podspec.Settings, page string) (*corev1.Pod, error) {
 	settings.Now = a.now()
 	pod, err := podspec.Build(request, settings)
 	if err != nil {
@@ -105,6 +116,9 @@ func (a actor) buildPod(ctx context.Context, request podspec.Request, settings p
 		return nil, fault.Refusal{Message: err.Error(), Final: errors.Is(err, podspec.ErrUnresolvable)}
 	}
 	holdings.Annotate(a.locks, pod, request.Workflow, request.Node.ID)
+	if delete(pod.Annotations, journal.Annotation); page != "" {
+		pod.Annotations[journal.Annotation] = page
+	}
 	return pod, nil
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/client-go/tools/cache"
 
+	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/controller/internal/store"
 )
 
@@ -16,19 +17,22 @@ type Reconciler struct {
 	options Options
 	states  *states
 	decider decider
+	drafter drafter
 	writer  writer
 	actor   actor
 }
 
 // New returns a reconciler that remembers nothing yet.
 func New(o Options) *Reconciler {
+	pace := pace{now: o.Now, flushDelay: o.FlushDelay}
 	return &Reconciler{
 		options: o,
 		states:  newStates(o.ResidentBytes, o.Now),
-		decider: decider{locks: o.Locks, taskSets: o.TaskSets, lookup: o.Lookup, reporter: o.Reporter, now: o.Now, log: o.Log},
+		decider: decider{locks: o.Locks, taskSets: o.TaskSets, lookup: o.Lookup, reporter: o.Reporter, now: o.Now, draftFrom: o.DraftFrom, log: o.Log},
+		drafter: drafter{pods: o.Pods, locks: o.Locks, pace: pace},
 		writer: writer{
 			workflows: o.Workflows, locks: o.Locks, prerequisites: o.Prerequisites, reporter: o.Reporter,
-			now: o.Now, flushDelay: o.FlushDelay, maxBytes: o.MaxWorkflowBytes, log: o.Log,
+			now: o.Now, pace: pace, maxBytes: o.MaxWorkflowBytes, log: o.Log,
 		},
 		actor: actor{
 			pods: o.Pods, taskSets: o.TaskSets, workflows: o.Workflows, locks: o.Locks, prerequisites: o.Prerequisites, reporter: o.Reporter,
@@ -62,7 +66,9 @@ func (r *Reconciler) pass(s *subject) (err error) {
 	if err := r.writer.confirm(s); err != nil {
 		return err
 	}
-	s.record = r.options.Workflows.Get(s.key)
+	if s.record = r.options.Workflows.Get(s.key); s.draft == nil || !s.record.Active() || s.record.UID != s.draft.workflow.UID {
+		r.options.Pods.Unshelve(s.key)
+	}
 	if s.pods, err = r.options.Pods.Confirmed(s.ctx, s.key, &s.attempts); err != nil {
 		return err
 	}
@@ -97,24 +103,54 @@ func (r *Reconciler) advance(s *subject) error {
 			return err
 		}
 	}
-	wf := s.load(r.options.Workflows)
+	stored := s.load(r.options.Workflows)
 	if err := s.loadOffloaded(r.options.Workflows); err != nil {
 		r.options.Reporter.HeldUp(s.record, err)
 		return err
 	}
-	plan, lookupErr := r.decider.decide(s, wf)
-	if plan == nil {
+	r.drafter.replay(s, stored)
+	wf := s.latest()
+	next, lookupErr := r.decider.decide(s, wf)
+	if next.Plan == nil {
 		return lookupErr
 	}
-	s.result.requeueBy(plan.WakeAt)
-	if r.writer.postpone(s, wf, plan) {
-		return lookupErr
+	s.result.requeueBy(next.WakeAt)
+	return errors.Join(r.carryOut(s, wf, next), lookupErr)
+}
+
+// carryOut makes a decision durable, in the new pods or in the status, and then acts on it.
+func (r *Reconciler) carryOut(s *subject, before *v1alpha1.Workflow, next decision) error {
+	plan := next.Plan
+	if pages, taken := r.drafter.take(s, before, next); taken {
+		s.sweep, s.result.Yielded = plan.Sweep, plan.Yielded
+		defer r.drafter.recycle(s, before)
+		return r.actor.actOnDraft(s, plan, pages)
 	}
-	if err := r.writer.persist(s, wf, plan); err != nil || !s.record.Active() {
+	if r.writer.postpone(s, before, plan) {
+		return nil
+	}
+	s.pods = append(s.pods, r.options.Pods.Unshelve(s.key)...)
+	if err := r.writer.persist(s, plan); err != nil || !s.record.Active() {
 		return err
 	}
-	s.sweep, s.earlierSpec, s.result.Yielded = plan.Sweep, nil, plan.Yielded
-	return errors.Join(r.actor.act(s, wf, plan), lookupErr)
+	s.sweep, s.footprint, s.earlierSpec, s.result.Yielded = plan.Sweep, next.footprint, nil, plan.Yielded
+	return r.actor.act(s, before, plan)
+}
+
+// Flush stores every draft, for a successor that may not know of journals. No other pass may be under way.
+func (r *Reconciler) Flush(ctx context.Context, budget Budget) error {
+	var errs []error
+	for _, key := range r.states.drafts() {
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		kept := r.states.take(key)
+		kept.footprint = nil
+		r.states.keep(key, kept)
+		_, err := r.Reconcile(ctx, key, budget)
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
 }
 
 // guarded fails the one workflow whose pass panics.
@@ -124,7 +160,7 @@ func (r *Reconciler) guarded(s *subject, pass func() error) error {
 		return err
 	}
 	_, err = r.catch(s, func() error {
-		s.document = nil // The panic may have left it half changed.
+		s.decoded = decoded{} // The panic may have left it half changed.
 		if err := r.writer.abandon(s, err.Error()); err != nil {
 			return err
 		}

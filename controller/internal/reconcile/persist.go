@@ -14,14 +14,13 @@ import (
 	"sluice.dev/sluice/controller/internal/engine"
 	"sluice.dev/sluice/controller/internal/engine/pass"
 	"sluice.dev/sluice/controller/internal/fault"
+	"sluice.dev/sluice/controller/internal/journal"
 	"sluice.dev/sluice/controller/internal/locks"
 	"sluice.dev/sluice/controller/internal/store"
 	"sluice.dev/sluice/controller/internal/throttle"
 )
 
 const (
-	// nodesPerFlushDelay is how many nodes double the flush delay, since the write grows with them.
-	nodesPerFlushDelay = 500
 	// runningCompressAbove is the size from which a running workflow's nodes are compressed. The API server
 	// parses plain nodes on every write, which costs it far more than one string does.
 	runningCompressAbove = 256 << 10
@@ -39,30 +38,23 @@ type writer struct {
 	prerequisites Prerequisites
 	reporter      Reporter
 	now           func() time.Time
-	flushDelay    time.Duration
+	pace          pace
 	maxBytes      int
 	log           *logrus.Entry
 }
 
 // postpone reports whether a plan is left for a later pass, which will store it together with what follows.
 func (w writer) postpone(s *subject, wf *v1alpha1.Workflow, plan *pass.Plan) bool {
-	if plan.Workflow == wf || !plan.Deferrable {
-		return false
-	}
-	now := w.now()
-	if s.flushAt.IsZero() {
-		s.flushAt = now.Add(w.flushDelay + w.flushDelay*time.Duration(len(wf.Status.Nodes))/nodesPerFlushDelay)
-	}
-	if !now.Before(s.flushAt) {
-		return false
-	}
-	s.result.requeueBy(s.flushAt)
-	return true
+	return s.draft == nil && plan.Workflow != wf && plan.Deferrable && w.pace.mayWait(s, wf)
 }
 
 // persist stores the plan's version, if it is a new one.
-func (w writer) persist(s *subject, wf *v1alpha1.Workflow, plan *pass.Plan) error {
-	s.flushAt = time.Time{}
+func (w writer) persist(s *subject, plan *pass.Plan) error {
+	wf := s.document.Workflow
+	if s.flushAt = (time.Time{}); s.draft != nil {
+		s.draft.due = true
+		*plan = *s.draft.whole(wf, *plan)
+	}
 	if plan.Workflow == wf {
 		w.locks.Settle(wf.UID, true)
 		return nil
@@ -78,7 +70,7 @@ func (w writer) persist(s *subject, wf *v1alpha1.Workflow, plan *pass.Plan) erro
 	switch refusal, refused := fault.RefusalOf(err, nil); {
 	case err == nil:
 		w.locks.Settle(wf.UID, true)
-		w.reporter.Stored(wf, *plan, s.podsOf(wf))
+		w.reporter.Stored(wf, *plan, s.podsOf(plan.Workflow))
 	case neverFits(err):
 		s.unconfirmed = nil
 		w.locks.Settle(wf.UID, false)
@@ -114,7 +106,7 @@ func (w writer) write(s *subject, plan *pass.Plan, maxBytes int) error {
 		}
 		return fmt.Errorf("storing the workflow: %w", err)
 	}
-	s.record = written
+	s.record, s.draft = written, nil
 	return nil
 }
 
@@ -166,8 +158,15 @@ func (w writer) abandon(s *subject, message string) error {
 	if err := s.loadOffloaded(w.workflows); err != nil {
 		return err
 	}
-	plan := &pass.Plan{Workflow: engine.Fail(wf, w.now(), message)}
+	plan := &pass.Plan{Workflow: engine.Fail(s.latest(), w.now(), message)}
+	if s.draft != nil {
+		plan.Workflow = journal.Close(plan.Workflow, s.draft.journal.Number)
+	}
 	err := w.write(s, plan, w.maxBytes+lastWriteSlack)
+	if neverFits(err) && s.draft != nil {
+		plan = &pass.Plan{Workflow: journal.Close(engine.Fail(wf, w.now(), message), s.draft.journal.Number)}
+		err = w.write(s, plan, w.maxBytes+lastWriteSlack)
+	}
 	if neverFits(err) {
 		// Even its end is too large. The nodes must go, or it would keep its locks for ever.
 		bare := *plan.Workflow

@@ -37,14 +37,14 @@ type Pods interface {
 	Stop(context.Context, []pods.Tracked) (again time.Time, err error)
 	Release(pods.Tracked, pods.Collection)
 	Discard(pods.Tracked)
+	Shelve(pods.Tracked)
+	Unshelve(cache.ObjectName) []pods.Tracked
 }
 
 // Lookup answers the engine's questions for one pass.
 type Lookup interface {
 	pass.Sources
 
-	// Results returns the executors' reports, by node ID.
-	Results() map[string]*v1alpha1.WorkflowTaskResult
 	Baseline() pass.Baseline
 	// Close returns the error of a read that should be tried again.
 	Close() error
@@ -98,6 +98,8 @@ type Options struct {
 	Now func() time.Time
 	// FlushDelay is how long a change that nothing waits on, such as a pod that began to run, may go unstored.
 	FlushDelay time.Duration
+	// DraftFrom is the number of nodes from which a workflow's pods may be that far ahead of its status too. Zero is never.
+	DraftFrom int
 	// MaxWorkflowBytes is the size that a stored workflow may not pass.
 	MaxWorkflowBytes int
 	// ResidentBytes is how much of large workflows is kept decoded, by [store.Record.Size].

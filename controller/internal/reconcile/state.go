@@ -21,9 +21,10 @@ import (
 // state is what the passes over one workflow name hand on. The API server holds all that matters; this only saves
 // work, and remembers the requests whose outcome is unknown.
 type state struct {
-	document *store.Document
-	memory   engine.Memory
-	sweep    pass.Sweep
+	decoded
+
+	// evicted means that a draft has been dropped to make room.
+	evicted bool
 	// yielded means that the last pass left work undone.
 	yielded bool
 	// earlierSpec is the spec before a client's edit, until the verdict on that edit is stored.
@@ -37,6 +38,39 @@ type state struct {
 	flushAt time.Time
 }
 
+// decoded is the part of a state that belongs to one stored version.
+type decoded struct {
+	document *store.Document
+	// draft is what follows the document, or nil. Replayed means that the pods have been asked for one.
+	draft    *draft
+	replayed bool
+	// footprint is that of the latest version, if that is large.
+	footprint *footprint
+	memory    engine.Memory
+	sweep     pass.Sweep
+}
+
+// latest returns the version that the engine goes on from.
+func (d *decoded) latest() *v1alpha1.Workflow {
+	if d.draft != nil {
+		return d.draft.workflow
+	}
+	return d.document.Workflow
+}
+
+// size is about how much memory it takes.
+func (d *decoded) size() int {
+	// A node takes about this many times its JSON, by [store.Document.Size].
+	const expansion = 4
+	switch {
+	case d.document == nil:
+		return 0
+	case d.draft == nil:
+		return d.document.Size()
+	}
+	return d.document.Size() + expansion*d.draft.growth
+}
+
 // subject is the workflow that a pass is about, as the steps of the pass share it.
 type subject struct {
 	*state
@@ -48,8 +82,10 @@ type subject struct {
 	// record is the latest version, or nil if there is no such workflow.
 	record *store.Record
 	// pods are those of the workflow and of earlier ones of its name.
-	pods   []pods.Tracked
-	result Result
+	pods []pods.Tracked
+	// throttled means that the rate limit has held back some of the pods to start.
+	throttled bool
+	result    Result
 }
 
 func (s *subject) logTo(log *logrus.Entry) *logrus.Entry {
@@ -67,7 +103,7 @@ func (s *subject) load(workflows Workflows) *v1alpha1.Workflow {
 		return known.Workflow
 	}
 	// A client may have changed anything, so nothing derived from the old version stands.
-	s.document, s.memory, s.sweep, s.prerequisitesExist = s.record.DecodeAfter(known), engine.Memory{}, pass.Sweep{}, false
+	s.decoded, s.prerequisitesExist = decoded{document: s.record.DecodeAfter(known)}, false
 	s.earlierSpec = cmp.Or(s.earlierSpec, workflows.TakeEarlierSpec(s.record))
 	// The cache has an edit a moment before the store is told of it.
 	if s.earlierSpec == nil && known != nil && known.MalformedSpec == nil && known.SpecDiffers(s.document) {

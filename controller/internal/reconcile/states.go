@@ -6,9 +6,6 @@ import (
 	"time"
 
 	"k8s.io/client-go/tools/cache"
-
-	"sluice.dev/sluice/controller/internal/engine"
-	"sluice.dev/sluice/controller/internal/engine/pass"
 )
 
 // largeBytes is the size, by [store.Record.Size], from which decoding a workflow is too much for a light pass.
@@ -57,11 +54,23 @@ func (s *states) yielded(key cache.ObjectName) bool {
 	return s.byName[key] != nil && s.byName[key].yielded
 }
 
+// drafts lists the idle workflows that have a draft, or may have one in their pods.
+func (s *states) drafts() (keys []cache.ObjectName) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for key, kept := range s.byName {
+		if kept.draft != nil || kept.evicted {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
 func (s *states) keep(key cache.ObjectName, kept *state) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if delete(s.large, key); kept.document != nil && kept.document.Size() > largeBytes {
-		s.admit(key, kept.document.Size())
+	if delete(s.large, key); kept.size() > largeBytes {
+		s.admit(key, kept.size())
 	}
 	s.byName[key] = kept
 }
@@ -105,7 +114,7 @@ func (s *states) admit(key cache.ObjectName, bytes int) (pinned int) {
 		if total <= s.capacity || victim == nil {
 			return pinned
 		}
-		victim.document, victim.memory, victim.sweep = nil, engine.Memory{}, pass.Sweep{}
+		victim.decoded, victim.evicted = decoded{}, victim.evicted || victim.draft != nil
 		delete(s.large, victimKey)
 	}
 }

@@ -38,7 +38,7 @@ func (r *Reporter) Stored(before *v1alpha1.Workflow, plan pass.Plan, pods map[st
 	if entered && !wf.Status.Phase.Completed() {
 		r.phase(wf)
 	}
-	r.nodes(before, plan, pods)
+	r.nodes(plan, pods)
 	if warning := specWarning(wf); warning != "" && warning != specWarning(before) {
 		r.WarnOf(object, string(v1alpha1.ConditionSpecWarning), warning)
 	}
@@ -71,12 +71,16 @@ func (r *Reporter) phase(wf *v1alpha1.Workflow) {
 	r.Metrics.WorkflowEntered(wf)
 }
 
-func (r *Reporter) nodes(before *v1alpha1.Workflow, plan pass.Plan, pods map[string]podstate.Pod) {
+func (r *Reporter) nodes(plan pass.Plan, pods map[string]podstate.Pod) {
 	settings := r.Config().NodeEvents
-	for _, node := range plan.Changed {
+	for _, change := range plan.Changes {
+		if !change.EnteredPhase() {
+			continue
+		}
+		node := change.After
 		var earlier v1alpha1.NodePhase
-		if old := before.Status.Nodes[node.ID]; old != nil {
-			earlier = old.Phase
+		if change.Before != nil {
+			earlier = change.Before.Phase
 		}
 		var podUID types.UID
 		if pod, ok := pods[node.ID]; ok {

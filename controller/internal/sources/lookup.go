@@ -48,9 +48,12 @@ func (l *Lookup) Close() error {
 	return l.err
 }
 
-// Results returns the executors' reports, by node ID.
-func (l *Lookup) Results() map[string]*v1alpha1.WorkflowTaskResult {
-	return l.sources.Results.Of(l.workflow, l.record.UID)
+// WatchedResult implements [pass.Sources].
+func (l *Lookup) WatchedResult(node string) *v1alpha1.WorkflowTaskResult {
+	if result, found := l.sources.Results.Get(l.workflow.Namespace, node); found && workflowOf(result) == l.workflow && ownedBy(result, l.record.UID) {
+		return result
+	}
+	return nil
 }
 
 // Baseline returns how long the newest successful run of the workflow's template or schedule took.

@@ -56,35 +56,19 @@ func ownedBy(result *v1alpha1.WorkflowTaskResult, uid types.UID) bool {
 	return true
 }
 
-// Of returns a workflow's reports by node ID.
-func (r *Results) Of(workflow cache.ObjectName, uid types.UID) map[string]*v1alpha1.WorkflowTaskResult {
-	return byNode(r.ByIndex(workflowIndex, workflow.String()), uid)
-}
-
-// ReadAll is Of from the API server, for when the watch may lag behind that of the pods.
+// ReadAll returns a workflow's reports by node ID. It asks the API server, since the watch may lag behind that of the pods.
 func (r *Results) ReadAll(ctx context.Context, workflow cache.ObjectName, uid types.UID) (map[string]*v1alpha1.WorkflowTaskResult, error) {
 	list, err := r.client.WorkflowTaskResults(workflow.Namespace).List(ctx, metav1.ListOptions{LabelSelector: v1alpha1.LabelWorkflow + "=" + workflow.Name})
 	if err != nil {
 		return nil, err
 	}
-	all := make([]*v1alpha1.WorkflowTaskResult, len(list.Items))
-	for i := range all {
-		all[i] = &list.Items[i]
-	}
-	return byNode(all, uid), nil
-}
-
-func byNode(all []*v1alpha1.WorkflowTaskResult, uid types.UID) map[string]*v1alpha1.WorkflowTaskResult {
-	if len(all) == 0 {
-		return nil
-	}
-	owned := make(map[string]*v1alpha1.WorkflowTaskResult, len(all))
-	for _, result := range all {
-		if ownedBy(result, uid) {
+	owned := make(map[string]*v1alpha1.WorkflowTaskResult, len(list.Items))
+	for i := range list.Items {
+		if result := &list.Items[i]; ownedBy(result, uid) {
 			owned[result.Name] = result
 		}
 	}
-	return owned
+	return owned, nil
 }
 
 // Has reports whether any workflow of that name has a report.

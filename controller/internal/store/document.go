@@ -13,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sluice.dev/sluice/api/v1alpha1"
-	"sluice.dev/sluice/internal/compressednodes"
 	"sluice.dev/sluice/internal/limits"
 	"sluice.dev/sluice/internal/validate"
 )
@@ -140,7 +139,7 @@ func (d *Document) encode(next Version) ([]byte, error) {
 		}
 	}
 	out.WriteString("}}")
-	if out.Len() > next.MaxBytes || d.nodes.plainSize() > compressednodes.MaxBytes {
+	if out.Len() > next.MaxBytes {
 		return nil, fmt.Errorf("%w: with %d nodes compressed from %d KiB it takes %d KiB, and the limit is %d KiB",
 			ErrTooLarge, len(nodes), d.nodes.plainSize()>>10, out.Len()>>10, next.MaxBytes>>10)
 	}
@@ -161,7 +160,7 @@ func (d *Document) saveNodes(out *bytes.Buffer, next Version) error {
 			return err
 		}
 	}
-	return ErrTooLarge
+	return fmt.Errorf("%w: its %d nodes take %d KiB before compression", ErrTooLarge, len(next.Workflow.Status.Nodes), d.nodes.plainSize()>>10)
 }
 
 // Save encodes the next version and passes it to put, which returns the resource version and generation that it

@@ -30,8 +30,7 @@ func (plainForm) save(out *bytes.Buffer, nodes *nodeEncoder, next Version) (bool
 		return false, nil
 	}
 	out.WriteString(`"nodes":`)
-	nodes.writePlain(out)
-	return true, nil
+	return true, nodes.writePlain(out)
 }
 
 type compressedForm struct{}
@@ -48,6 +47,9 @@ func (compressedForm) load(status *v1alpha1.WorkflowStatus) (err error) {
 }
 
 func (compressedForm) save(out *bytes.Buffer, nodes *nodeEncoder, next Version) (bool, error) {
+	if nodes.plainSize() > compressednodes.MaxBytes {
+		return false, nil
+	}
 	packed, err := nodes.compressed()
 	if err != nil || next.offloads(out.Len()+len(`"compressedNodes":""}}`)+base64.StdEncoding.EncodedLen(len(packed))) {
 		return false, err

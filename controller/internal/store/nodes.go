@@ -5,7 +5,10 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"io"
 	"slices"
+
+	"github.com/klauspost/compress/flate"
 
 	"sluice.dev/sluice/api/v1alpha1"
 )
@@ -158,11 +161,14 @@ func (e *nodeEncoder) plainSize() int {
 	return size
 }
 
-// writePlain is for nodes of at most keptTextBytes.
-func (e *nodeEncoder) writePlain(out *bytes.Buffer) {
+func (e *nodeEncoder) writePlain(out *bytes.Buffer) error {
 	out.WriteByte('{')
 	for _, c := range e.chunks {
-		out.Write(c.plain)
+		if c.plain != nil {
+			out.Write(c.plain)
+		} else if _, err := io.CopyN(out, flate.NewReader(bytes.NewReader(c.packed.deflated)), int64(c.size)); err != nil {
+			return err
+		}
 	}
-	out.WriteByte('}')
+	return out.WriteByte('}')
 }

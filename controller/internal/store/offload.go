@@ -60,11 +60,13 @@ func (offloadedForm) load(*v1alpha1.WorkflowStatus) error { return nil }
 // save stores the row first, so that no workflow ever names a version that is not there. The version is the content's
 // hash and size. Argo's 32 bits would let two versions of a long run collide.
 func (offloadedForm) save(out *bytes.Buffer, nodes *nodeEncoder, next Version) (bool, error) {
-	if nodes.plainSize() > compressednodes.MaxBytes {
+	if next.offload == nil || nodes.plainSize() > compressednodes.MaxOffloadedBytes {
 		return false, nil
 	}
 	text := bytes.NewBuffer(make([]byte, 0, nodes.plainSize()))
-	nodes.writePlain(text)
+	if err := nodes.writePlain(text); err != nil {
+		return false, err
+	}
 	version := fmt.Sprintf("sha256:%.16x-%d", sha256.Sum256(text.Bytes()), text.Len())
 	if err := next.offload.save(version, text.Bytes()); err != nil {
 		return false, fmt.Errorf("offloading its nodes: %w", err)
@@ -79,7 +81,7 @@ func offloadedSize(version string) int {
 	}
 	_, text, _ := strings.Cut(version, "-")
 	if size, err := strconv.Atoi(text); err == nil && size > 0 {
-		return min(size, compressednodes.MaxBytes)
+		return min(size, compressednodes.MaxOffloadedBytes)
 	}
 	return argoOffloadBytes
 }
@@ -94,7 +96,7 @@ func (s *Store) LoadNodes(ctx context.Context, d *Document) error {
 	text, err := s.options.Offload.LoadNodes(ctx, d.record, version)
 	var nodes v1alpha1.Nodes
 	if err == nil {
-		nodes, err = compressednodes.Decode(bytes.NewReader(text), min(len(text), compressednodes.MaxBytes))
+		nodes, err = compressednodes.DecodeOffloaded(text)
 	}
 	if err != nil {
 		return fmt.Errorf("reading the offloaded nodes of workflow %s, version %.64s: %w", cache.MetaObjectToName(d.Workflow), version, err)

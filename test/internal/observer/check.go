@@ -15,7 +15,7 @@ type Rule string
 const (
 	// OverLimit: a pod was created although its lock had no room.
 	OverLimit Rule = "over-limit"
-	// NoGrant: a pod was created before its workflow's status recorded the grant.
+	// NoGrant: a pod was created before its workflow's status recorded the grant, or that of a slot which it inherits.
 	NoGrant Rule = "no-grant"
 	// RanTwice: a step had two pods, or a workflow went on after its end.
 	RanTwice Rule = "ran-twice"
@@ -67,6 +67,8 @@ type Coverage struct {
 	Filling int `json:"filling"`
 	// Excused passed the limit of the moment, but not one that was in force within the tolerance.
 	Excused int `json:"excused"`
+	// Ahead is the number of pods that were made ahead of their workflow's status.
+	Ahead int `json:"ahead"`
 }
 
 // CheckSafety reports what must never happen. It may be called at any time.
@@ -78,6 +80,11 @@ func (h *History) CheckSafety(tolerance Tolerance) ([]Violation, Coverage) {
 	holders := h.holders()
 	for _, lock := range slices.Sorted(maps.Keys(holders)) {
 		violations = append(violations, h.checkLock(lock, holders[lock], tolerance, &coverage)...)
+	}
+	for _, pod := range h.Pods {
+		if pod.Inherits {
+			coverage.Ahead++
+		}
 	}
 	return append(violations, h.checkOnce()...), coverage
 }

@@ -23,7 +23,8 @@ var epoch = time.Unix(1_000_000, 0)
 //
 //	limit N            sets the pool's limit
 //	wf NAME PHASE      stores a workflow; a further word is a holder key that its status lists
-//	start STEP [LOCKS] creates a pod; "w2" is 2 of the pool for the workflow, "s2" for the step, "m" the mutex
+//	start STEP [LOCKS] creates a pod; "w2" is 2 of the pool for the workflow, "s2" for the step, "m" the mutex;
+//	                   a further "ahead" gives it a page of the journal
 //	end STEP           finishes it; a further word leaves a finalizer
 //	evict STEP         deletes it with a grace period
 //	gone STEP          removes it
@@ -62,6 +63,9 @@ func stored(t *testing.T, verb, name, detail, holder string) (key string, value 
 		workflow := name[:1]
 		pod.Labels = map[string]string{argo + "workflow": workflow}
 		pod.Annotations = map[string]string{argo + "node-name": name}
+		if holder == "ahead" {
+			pod.Annotations[journal] = "{}"
+		}
 		if weight, ok := strings.CutPrefix(detail, "w"); ok {
 			pod.Annotations[WorkflowLocks] = pool + "=" + weight
 		} else if weight, ok := strings.CutPrefix(detail, "s"); ok {
@@ -131,6 +135,9 @@ func TestCheckSafety(t *testing.T) {
 		"a step's grant":                {script: "limit 1; wf a Running ns/a/a; start a(0) s1", grants: true},
 		"pod before grant":              {script: "limit 1; start a w1; wf a Running ns/a", grants: true, want: NoGrant},
 		"another step's grant":          {script: "limit 1; wf a Running ns/a/a-1; start a.x s1", grants: true, want: NoGrant},
+		"an inherited slot":             {script: "limit 1; wf a Running ns/a/a-1; start a.x s1 ahead", grants: true},
+		"nothing to inherit":            {script: "limit 1; wf a Running; start a.x s1 ahead", grants: true, want: NoGrant},
+		"inherited too early":           {script: "limit 1; wf a Running ns/a/a; start a s1; start a.x s1 ahead", grants: true, want: OverLimit},
 		"a retry is another step":       {script: "start a(0); end a(0); start a(1)"},
 		"a collected pod is made again": {script: "start a; end a; gone a; start a", want: RanTwice},
 		"a final phase is undone":       {script: "wf a Succeeded; wf a Running", want: RanTwice},

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -11,7 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
-const argo = "workflows.argoproj.io/"
+const (
+	argo    = "workflows.argoproj.io/"
+	journal = "status.sluice.dev/journal"
+)
 
 // recorder turns stored values into history. An empty value is a deletion.
 type recorder struct {
@@ -68,6 +72,7 @@ func (r *recorder) pod(name string, value []byte, now Moment) error {
 		if pod.StepLocks, err = parseLocks(stored.Annotations[StepLocks]); err != nil {
 			return err
 		}
+		pod.Inherits = stored.Annotations[journal] != "" && r.history.Workflows[pod.Workflow].holdsAll(pod.StepLocks)
 		r.pods[name] = pod
 		r.history.Pods = append(r.history.Pods, pod)
 	}
@@ -228,4 +233,13 @@ func (w *Workflow) hold(holdings []storedHolding, now Moment) {
 			}
 		}
 	}
+}
+
+func (w *Workflow) holdsAll(locks map[string]int) bool {
+	for lock := range locks {
+		if w == nil || !slices.Contains(w.Holding, lock) {
+			return false
+		}
+	}
+	return true
 }

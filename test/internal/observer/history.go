@@ -40,6 +40,8 @@ type Pod struct {
 	Phase   string `json:"phase"`
 	// Pinned means that it still has a finalizer.
 	Pinned bool `json:"pinned,omitempty"`
+	// Inherits means that the pod says it is ahead of the status, which then held each lock of its step for other steps.
+	Inherits bool `json:"inherits,omitempty"`
 }
 
 // Workflow is the life of one workflow. Tests never use a name twice.

@@ -37,6 +37,9 @@ func (h *History) holders() map[string][]*holder {
 			k := key{lock, pod.Workflow, step}
 			if known[k] == nil {
 				known[k] = &holder{workflow: pod.Workflow, step: step, weight: weight, from: pod.Created, granted: h.granted(pod.Workflow, step)}
+				if granted := known[k].granted; step != "" && pod.Inherits && (!granted.Happened() || granted.Revision > pod.Created.Revision) {
+					known[k].granted = pod.Created
+				}
 				byLock[lock] = append(byLock[lock], known[k])
 			}
 			known[k].until = max(known[k].until, cmp.Or(pod.Stopped.Revision, math.MaxInt64))

@@ -151,7 +151,7 @@ type holding struct {
 }
 
 func (r reading) addUsers(l *Lock, view semaphore.Lock) {
-	l.Waiters = make([]Waiter, 0, len(view.Waiters))
+	l.Waiters, l.Behind = make([]Waiter, 0, len(view.Waiters)), view.Behind
 	for _, entry := range view.Holders {
 		if w := r.byUID[entry.Workflow.UID]; r.stored[holding{w, entry.Node}] {
 			user := w.user(entry.Node, entry.Weight, entry.Share, w.steps[entry.Node].heldSince)

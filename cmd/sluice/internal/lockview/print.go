@@ -63,7 +63,10 @@ func writeNotes(out io.Writer, notes []string) {
 }
 
 func (l *Lock) heading() string {
-	facts := []string{fmt.Sprintf("%d in use", l.Used), fmt.Sprintf("%d waiting", len(l.Waiters))}
+	facts := []string{fmt.Sprintf("%d in use", l.Used), fmt.Sprintf("%d waiting", l.Waiting())}
+	if l.Behind > 0 {
+		facts[1] += fmt.Sprintf(" (%d of them items of loops that are not listed yet)", l.Behind)
+	}
 	switch {
 	case l.Closed():
 		facts[0] = "closed, " + facts[0]

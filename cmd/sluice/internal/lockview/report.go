@@ -46,6 +46,8 @@ type Lock struct {
 	Holders  []Holder `json:"holders"`
 	// Waiters is in the order in which they are served.
 	Waiters []Waiter `json:"waiters"`
+	// Behind counts the items of large loops that join the queue as it moves.
+	Behind int `json:"behind,omitempty"`
 	// PassedOver are those that want the lock but are not in its queue for now, such as suspended workflows.
 	PassedOver []Waiter `json:"passedOver,omitempty"`
 	// Deadlock means that some of the waiters can never be served.
@@ -53,6 +55,9 @@ type Lock struct {
 	// WaitingSince is when the longest wait began.
 	WaitingSince time.Time `json:"waitingSince,omitzero"`
 }
+
+// Waiting counts all that wait, listed or not.
+func (l *Lock) Waiting() int { return len(l.Waiters) + l.Behind }
 
 // Closed reports whether the limit is 0.
 func (l *Lock) Closed() bool { return l.Limit != nil && *l.Limit == 0 }

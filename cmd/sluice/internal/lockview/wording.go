@@ -54,7 +54,7 @@ func (s wording) ofLock(p place) Cause {
 			cause.Sentence += " " + quoting("Its status says", waiter.Message) // It tells if the controller cannot reach the database.
 		}
 	default:
-		cause.Sentence = fmt.Sprintf("%s is number %d of %d in the queue for %s, %s.", who, p.index+1, len(l.Waiters), name, obstacle(l, waiter))
+		cause.Sentence = fmt.Sprintf("%s is number %d of %d in the queue for %s, %s.", who, p.index+1, l.Waiting(), name, obstacle(l, waiter))
 		cause.Holders = first(l.Holders, maxBlockers)
 		cause.MoreHolders = len(l.Holders) - len(cause.Holders)
 	}

@@ -121,7 +121,7 @@ func (r *record) observe(now time.Time, l *lockview.Lock) {
 	}
 	r.holders, r.holds = holders, r.holds[max(len(r.holds)-recentHolds, 0):]
 
-	level := Level{Used: l.Used, Waiting: len(l.Waiters)}
+	level := Level{Used: l.Used, Waiting: l.Waiting()}
 	if l.Limit != nil {
 		level.Limit = *l.Limit
 	}

@@ -121,7 +121,7 @@ func effectsOf(change steer.Change, locks []*lockview.Lock) (effects []string) {
 	}
 	var holders, waiters, fit, excess int
 	for _, l := range locks {
-		holders, waiters, excess = holders+len(l.Holders), waiters+len(l.Waiters), excess+max(l.Used-slots, 0)
+		holders, waiters, excess = holders+len(l.Holders), waiters+l.Waiting(), excess+max(l.Used-slots, 0)
 		fit += fitting(l, slots)
 	}
 	switch {

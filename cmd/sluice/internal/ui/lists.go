@@ -53,7 +53,7 @@ func overviewPage(r *http.Request) page {
 			default:
 				rest = append(rest, l)
 			}
-			data.Holders, data.Waiters = data.Holders+len(l.Holders), data.Waiters+len(l.Waiters)
+			data.Holders, data.Waiters = data.Holders+len(l.Holders), data.Waiters+l.Waiting()
 		}
 		data.Troubled = len(troubled)
 		data.Locks = withRows(paginate(slices.Concat(troubled, rest), r.URL, "page"), func(_ int, l *lockview.Lock) lockRow { return lockRow{l, now} })

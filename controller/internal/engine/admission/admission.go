@@ -45,6 +45,8 @@ type waiter struct {
 	call  *scope.Call
 	since time.Time
 	isNew bool
+	// behind is [lock.Request.Behind].
+	behind int
 }
 
 // New returns an admission that wants nothing yet.
@@ -116,6 +118,16 @@ func (a *Admission) Wait(c *scope.Call, standing lock.Standing, since time.Time)
 	a.applyPolicy(c.ID, c.Locks.Policy, standing, since)
 }
 
+// StandBehind notes that some items of a loop are going to ask for the same as a node that has just been listed.
+func (a *Admission) StandBehind(id string, items int) {
+	for i := range slices.Backward(a.waiters) {
+		if a.waiters[i].call.ID == id {
+			a.waiters[i].behind = items
+			return
+		}
+	}
+}
+
 // WaitAsWorkflow lists the wait of a workflow that has not begun. One that waits for its locks asks for no place
 // under parallelism: it gets that with the grant.
 func (a *Admission) WaitAsWorkflow(locks lockspec.Spec, standing lock.Standing, since time.Time) {
@@ -179,7 +191,9 @@ func (a *Admission) Demand(unreleased []string) lock.Demand {
 	a.requests = slices.Grow(a.requests, len(a.waiters))
 	for _, w := range a.waiters {
 		if a.HasRoom(w.call.Boundary) {
-			a.requests = append(a.requests, RequestOf(w.call, w.since))
+			request := RequestOf(w.call, w.since)
+			request.Behind = w.behind
+			a.requests = append(a.requests, request)
 			// The place is kept until the answer is known, or a free lock would cost it.
 			a.busy = a.busy || w.isNew
 		}

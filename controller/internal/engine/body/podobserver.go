@@ -107,7 +107,7 @@ func (o observer) observeLive(node *v1alpha1.NodeStatus, pod podstate.Pod) {
 			n.Message = message
 		}
 		n.HostNodeName, n.RestartingPodUID = pod.Spec.NodeName, ""
-		n.Progress = reportedProgress(n, pod, o.Results[n.ID])
+		n.Progress = reportedProgress(n, pod, o.Sources.WatchedResult(n.ID))
 	})
 }
 
@@ -160,7 +160,7 @@ func (o observer) record(node *v1alpha1.NodeStatus) {
 
 // finalReport returns the last word of an ended pod's executor, which may be nil, and whether that is known yet.
 func (o observer) finalReport(id string, pod podstate.Pod) (*v1alpha1.WorkflowTaskResult, bool) {
-	report := o.Results[id]
+	report := o.Sources.WatchedResult(id)
 	if report != nil && report.Labels[v1alpha1.LabelReportOutputsCompleted] != "false" {
 		return report, true
 	}

@@ -12,7 +12,6 @@ import (
 
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/controller/internal/engine/scope"
-	"sluice.dev/sluice/internal/limits"
 )
 
 // items are the values of a loop. A sequence's are made when they are asked for.
@@ -36,13 +35,13 @@ func loopSource(step *v1alpha1.WorkflowStep, s scope.Scope) (string, error) {
 	return scope.JSON(sequence), err
 }
 
-func parseItems(step *v1alpha1.WorkflowStep, source string) (items, error) {
+func parseItems(step *v1alpha1.WorkflowStep, source string, most int) (items, error) {
 	if len(step.WithItems) == 0 && step.WithParam == "" {
 		var sequence v1alpha1.Sequence
 		if err := json.Unmarshal([]byte(source), &sequence); err != nil {
 			return items{}, err
 		}
-		return sequenceItems(sequence)
+		return sequenceItems(sequence, most)
 	}
 	var values []json.RawMessage
 	if err := json.Unmarshal([]byte(source), &values); err != nil {
@@ -50,17 +49,17 @@ func parseItems(step *v1alpha1.WorkflowStep, source string) (items, error) {
 		excerpt := strings.ToValidUTF8(strings.TrimSpace(source[:min(len(source), shown)]), "")
 		return items{}, fmt.Errorf("withParam value could not be parsed as a JSON list: %s: %w", excerpt, err)
 	}
-	return items{len(values), len(source), func(i int) json.RawMessage { return values[i] }}, checkCount(int64(len(values)))
+	return items{len(values), len(source), func(i int) json.RawMessage { return values[i] }}, checkCount(int64(len(values)), most)
 }
 
-func checkCount(count int64) error {
-	if count > limits.LoopItems {
-		return fmt.Errorf("the loop has %d items, which is over the limit of %d items", count, limits.LoopItems)
+func checkCount(count int64, most int) error {
+	if count > int64(most) {
+		return fmt.Errorf("the loop has %d items, which is over the limit of %d items", count, most)
 	}
 	return nil
 }
 
-func sequenceItems(sequence v1alpha1.Sequence) (items, error) {
+func sequenceItems(sequence v1alpha1.Sequence, most int) (items, error) {
 	start, startErr := wholeNumber("withSequence.start", sequence.Start)
 	end, endErr := wholeNumber("withSequence.end", sequence.End)
 	count, countErr := wholeNumber("withSequence.count", sequence.Count)
@@ -76,7 +75,7 @@ func sequenceItems(sequence v1alpha1.Sequence) (items, error) {
 	}
 	if count < 0 {
 		return items{}, errors.New("withSequence.count is negative")
-	} else if err := checkCount(count); err != nil {
+	} else if err := checkCount(count, most); err != nil {
 		return items{}, err
 	}
 	format := cmp.Or(sequence.Format, "%d")

@@ -8,6 +8,7 @@ import (
 	"sluice.dev/sluice/controller/internal/engine/nodes"
 	"sluice.dev/sluice/controller/internal/engine/pass"
 	"sluice.dev/sluice/controller/internal/engine/scope"
+	"sluice.dev/sluice/internal/limits"
 )
 
 // member is a step or a task within one call of its template. If it loops, its own call only lends its name.
@@ -110,7 +111,7 @@ func (m *member) expand(w *walk) error {
 	}
 	s.Spend(pass.VisitWork * len(source))
 	l := &loop{source: source}
-	if l.items, err = parseItems(m.Step, source); err != nil {
+	if l.items, err = parseItems(m.Step, source, limits.SizeWith(w.Settings.Offloads).LoopItems); err != nil {
 		return err
 	}
 	m.loop = l
@@ -147,8 +148,12 @@ func skipsWhole(step *v1alpha1.WorkflowStep, s scope.Scope, listErr error) bool 
 func (m *member) runItems(w *walk, parents edges, hooks hookKinds) outcome {
 	l := m.loop
 	all, kept := l.ended, l.open[:0]
+	var queue window
 	advance := func(item *call) {
 		node := w.runStep(item, parents)
+		if l.count > windowedItems {
+			queue.add(item, node)
+		}
 		hooksDone := node == nil || node.Type == v1alpha1.NodeTypeSkipped && hooks != exitHook || runHooks(w, item, node, hooks)
 		all.add(item, node, hooksDone)
 		if stored := w.Nodes.Stored(item.ID); node != nil && stored != nil && stored.Phase.Finished() && hooksDone && hooksStored(w, item) {
@@ -160,7 +165,8 @@ func (m *member) runItems(w *walk, parents edges, hooks hookKinds) outcome {
 	for _, item := range l.open {
 		advance(item)
 	}
-	for ; l.next < l.count && (l.next < l.begun || w.mayBegin(m.Boundary, m.OnExit, false) && !w.Work.Exhausted()); l.next++ {
+	mayAdd := func() bool { return !queue.full() && w.mayBegin(m.Boundary, m.OnExit, false) && !w.Work.Exhausted() }
+	for refill := queue.low(); l.next < l.count && (l.next < l.begun || refill && mayAdd()); l.next++ {
 		item := &call{Call: m.Call}
 		item.Item = &scope.Item{Index: l.next, Value: l.value(l.next)}
 		item.Address = w.Nodes.AddressOf(m.Name + item.Item.Suffix())
@@ -169,6 +175,7 @@ func (m *member) runItems(w *walk, parents edges, hooks hookKinds) outcome {
 	clear(l.open[min(len(kept), len(l.open)):])
 	l.open = kept
 	all.unstarted += l.count - l.next
+	queue.countBehind(w, l.count-l.next, &all.tally)
 	return all
 }
 

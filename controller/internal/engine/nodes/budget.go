@@ -29,6 +29,8 @@ type Excess struct {
 // budget counts every byte and edge of a workflow's nodes, as JSON, against one limit.
 type budget struct {
 	Excess Excess
+	// Offloads is for [limits.SizeWith].
+	Offloads bool
 
 	bytes    int
 	reserved reservation
@@ -53,7 +55,7 @@ func (b *budget) Reserve(name string, count, bytes int) bool {
 	}
 	b.reserved.nodes += count
 	b.reserved.bytes += bytes
-	problem := overLimit(name, b.reserved.nodes, b.reserved.bytes)
+	problem := b.overLimit(name, b.reserved.nodes, b.reserved.bytes)
 	if problem != "" {
 		b.Exceed(name, problem)
 	}
@@ -67,7 +69,7 @@ func (b *budget) charge(old, node *v1alpha1.NodeStatus, count int) {
 		count++
 	}
 	newOutputs := node.Outputs != nil && (old == nil || old.Outputs != node.Outputs)
-	if problem := overLimit(node.Name, count, b.bytes+growth); problem != "" && (old == nil || newOutputs) {
+	if problem := b.overLimit(node.Name, count, b.bytes+growth); problem != "" && (old == nil || newOutputs) {
 		if newOutputs && b.Excess.Message != "" {
 			// Steps that were running end although the workflow is halted, and there is no room for what they give.
 			growth -= outputBytes(node.Outputs)
@@ -81,17 +83,18 @@ func (b *budget) charge(old, node *v1alpha1.NodeStatus, count int) {
 	b.bytes += growth
 }
 
-func overLimit(name string, count, bytes int) string {
-	maxCount, maxBytes := limits.Nodes, limits.NodeBytes
+func (b *budget) overLimit(name string, count, bytes int) string {
+	most := limits.SizeWith(b.Offloads)
+	maxCount, maxBytes := most.Nodes, most.NodeBytes
 	if (count > maxCount || bytes > maxBytes) && inExitHandler(name) {
 		maxCount, maxBytes = maxCount+maxCount/exitHeadroom, maxBytes+maxBytes/exitHeadroom
 	}
 	switch {
 	case count > maxCount:
-		return fmt.Sprintf("the workflow needs more than the limit of %d nodes: at least %d", limits.Nodes, count)
+		return fmt.Sprintf("the workflow needs more than the limit of %d nodes: at least %d", most.Nodes, count)
 	case bytes > maxBytes:
 		return fmt.Sprintf("the workflow's nodes, with their inputs, outputs and edges, need at least %d KiB, which is over the limit of %d MiB",
-			(bytes+1023)>>10, limits.NodeBytes>>20)
+			(bytes+1023)>>10, most.NodeBytes>>20)
 	}
 	return ""
 }

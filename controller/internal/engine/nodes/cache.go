@@ -2,6 +2,7 @@ package nodes
 
 import (
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 
@@ -10,7 +11,13 @@ import (
 
 // Cache spares a pass the scan of all nodes, if it opens the version that the last one opened or made. The zero
 // value is empty.
-type Cache struct{ stored, next summary }
+type Cache struct {
+	stored, next summary
+	// changed has the IDs at which those two differ.
+	changed []string
+	// spare is one of the two that is no longer in use, and kept is the other.
+	spare, kept v1alpha1.Nodes
+}
 
 // summary is what one scan learns of a version.
 type summary struct {
@@ -23,18 +30,50 @@ type summary struct {
 
 type edge struct{ parent, child string }
 
+// Same reports whether two versions are one and the same map.
+func Same(a, b v1alpha1.Nodes) bool {
+	return reflect.ValueOf(a).UnsafePointer() == reflect.ValueOf(b).UnsafePointer()
+}
+
 func (c *Cache) summaryOf(stored v1alpha1.Nodes) summary {
-	same := func(other v1alpha1.Nodes) bool {
-		return reflect.ValueOf(other).UnsafePointer() == reflect.ValueOf(stored).UnsafePointer()
-	}
 	switch {
-	case same(c.stored.nodes):
-	case c.next.nodes != nil && same(c.next.nodes):
+	case Same(c.stored.nodes, stored):
+	case c.next.nodes != nil && Same(c.next.nodes, stored):
 		c.stored, c.next = c.next, summary{}
 	default:
-		c.stored, c.next = scan(stored), summary{}
+		*c = Cache{stored: scan(stored)}
 	}
 	return c.stored
+}
+
+// Recycle takes back the version that the last pass opened or the one that it made, once nothing refers to it any
+// more. The next pass then need not copy all nodes to change a few.
+func (c *Cache) Recycle(unused v1alpha1.Nodes) {
+	switch {
+	case unused == nil || c.next.nodes == nil:
+	case Same(unused, c.next.nodes):
+		c.spare, c.kept, c.next = unused, c.stored.nodes, summary{}
+	case Same(unused, c.stored.nodes):
+		c.spare, c.kept, c.stored, c.next = unused, c.next.nodes, c.next, summary{}
+	}
+}
+
+// copyOf returns a map with the same nodes that the caller may change.
+func (c *Cache) copyOf(stored v1alpha1.Nodes) v1alpha1.Nodes {
+	spare, kept := c.spare, c.kept
+	c.spare, c.kept = nil, nil
+	switch {
+	case stored == nil:
+		return v1alpha1.Nodes{}
+	case spare == nil || !Same(kept, stored):
+		return maps.Clone(stored)
+	}
+	for _, id := range c.changed {
+		if spare[id] = stored[id]; stored[id] == nil {
+			delete(spare, id)
+		}
+	}
+	return spare
 }
 
 func scan(stored v1alpha1.Nodes) summary {

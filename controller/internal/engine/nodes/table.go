@@ -28,8 +28,9 @@ type Table struct {
 	stored, next v1alpha1.Nodes
 	cache        *Cache
 	changed      []string
-	// ended holds the nodes that finish in this version.
-	ended map[string]bool
+	// ended holds the nodes that finish in this version, and parents has those of the nodes that it adds.
+	ended   map[string]bool
+	parents map[string][]string
 }
 
 // Open returns a table over the stored nodes, which it never modifies. Damage says why they cannot be walked, if
@@ -40,7 +41,8 @@ func Open(workflow string, stored v1alpha1.Nodes, now time.Time, cache *Cache) (
 		known.damage = fmt.Errorf("status.nodes[%q].name: it is %.100q", workflow, root.Name)
 	}
 	return &Table{
-		Counts: known.counts, workflow: workflow, now: now, stored: stored, next: stored, cache: cache, ended: map[string]bool{},
+		Counts: known.counts, workflow: workflow, now: now, stored: stored, next: stored, cache: cache,
+		ended: map[string]bool{}, parents: map[string][]string{},
 	}, known.damage
 }
 
@@ -49,7 +51,7 @@ func (t *Table) Close() v1alpha1.Nodes {
 	if t.Modified() {
 		t.cache.next = t.cache.stored
 		t.cache.next.nodes, t.cache.next.counts = t.next, t.Counts
-		t.cache.next.counts.reserved = reservation{}
+		t.cache.next.counts.reserved, t.cache.changed = reservation{}, t.changed
 	}
 	return t.next
 }
@@ -110,23 +112,32 @@ func (t *Table) Modified() bool { return len(t.changed) > 0 }
 // Ended reports whether a node finishes in this version.
 func (t *Table) Ended(id string) bool { return t.ended[id] }
 
-// Transitions lists the nodes that entered a new phase in this version.
-func (t *Table) Transitions() []*v1alpha1.NodeStatus {
-	var moved []*v1alpha1.NodeStatus
-	for _, id := range t.changed {
-		if old, node := t.stored[id], t.next[id]; old == nil || old.Phase != node.Phase {
-			moved = append(moved, node)
-		}
-	}
-	return moved
+// Change is a node that differs from the stored one.
+type Change struct {
+	// Before is nil for a new node, and Parents are then the nodes that list it as a child.
+	Before, After *v1alpha1.NodeStatus
+	Parents       []string
 }
+
+// EnteredPhase reports whether the node is new, or in another phase.
+func (c Change) EnteredPhase() bool { return c.Before == nil || c.Before.Phase != c.After.Phase }
+
+// Changes lists the nodes that differ from the stored ones, in the order in which they first did.
+func (t *Table) Changes() []Change {
+	changes := make([]Change, len(t.changed))
+	for i, id := range t.changed {
+		changes[i] = Change{t.stored[id], t.next[id], t.parents[id]}
+	}
+	return changes
+}
+
+// Growth is by about how many bytes of JSON the nodes are larger than the stored ones.
+func (t *Table) Growth() int { return t.bytes - t.cache.stored.counts.bytes }
 
 // put stores a node that nothing else refers to yet.
 func (t *Table) put(node *v1alpha1.NodeStatus) *v1alpha1.NodeStatus {
 	if !t.Modified() {
-		if t.next = maps.Clone(t.next); t.next == nil {
-			t.next = v1alpha1.Nodes{}
-		}
+		t.next = t.cache.copyOf(t.stored)
 		t.detach()
 	}
 	old := t.next[node.ID]
@@ -177,6 +188,7 @@ func (t *Table) Create(node *v1alpha1.NodeStatus, parents []string) *v1alpha1.No
 		node.Children = slices.Clip(placeholder.Children)
 		return t.put(node)
 	}
+	t.parents[node.ID] = parents
 	for _, id := range parents {
 		parent := t.next[id]
 		if t.cache.stored.dangling[edge{id, node.ID}] {

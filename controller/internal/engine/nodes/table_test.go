@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -78,9 +79,10 @@ func TestAnEditThatChangesNothingIsNoChange(t *testing.T) {
 
 	table.SetMessage(table.Get("w"), "pulling")
 	assert.True(t, table.Modified())
-	assert.Empty(t, table.Transitions())
+	assert.False(t, slices.ContainsFunc(table.Changes(), Change.EnteredPhase))
 	table.Finish("w", v1alpha1.NodeSucceeded, Cause{})
-	assert.Len(t, table.Transitions(), 1)
+	require.Len(t, table.Changes(), 1)
+	assert.True(t, table.Changes()[0].EnteredPhase())
 	assert.True(t, table.Ended("w"))
 }
 

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/controller/internal/engine/nodes"
 	"sluice.dev/sluice/controller/internal/podspec"
 	"sluice.dev/sluice/internal/lock"
 )
@@ -12,7 +13,7 @@ import (
 //
 //  1. It gives Demand to the ledger. If that changes a standing, it drops the plan and runs the engine again
 //     on the same workflow.
-//  2. It stores Workflow, in one write.
+//  2. It stores Workflow, in one write. The routine plan of a large workflow may be stored by its pods instead.
 //  3. Only then does it create Prerequisites and Start, stop Stop, and pass on the rest.
 //
 // Each pass works out Demand, Prerequisites, Start and Stop anew, so a crash at any point loses nothing.
@@ -25,8 +26,11 @@ type Plan struct {
 	// Deferrable means that nothing waits on this version: no pod starts or stops and the phase stays. Unless a
 	// lock moves with it, it may be stored later, together with the next.
 	Deferrable bool
-	// NodeBytes is about how large the nodes are as JSON.
-	NodeBytes int
+	// Routine means that only the nodes differ, and what the status sums up of them, and that the plan calls for
+	// nothing but new pods.
+	Routine bool
+	// NodeBytes is about how large the nodes are as JSON, and Growth how much of that is new.
+	NodeBytes, Growth int
 
 	Demand lock.Demand
 	// Replace lists the waiting requests whose policy displaces others.
@@ -43,8 +47,8 @@ type Plan struct {
 	Restart []string
 	Agent   AgentPlan
 
-	// Changed lists the nodes that entered a new phase in this version.
-	Changed []*v1alpha1.NodeStatus
+	// Changes lists the nodes that differ from the snapshot's.
+	Changes []nodes.Change
 	// Save lists the results to memoize.
 	Save []CacheSave
 	// Metrics are the workflow-defined samples of this version.

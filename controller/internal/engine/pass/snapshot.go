@@ -26,8 +26,6 @@ type Snapshot struct {
 	// Pods are by node ID. They include those just created and those deleted before their outcome was stored.
 	// A stopped pod whose outcome is stored may be left out.
 	Pods map[string]podstate.Pod
-	// Results are the executors' reports, by node ID.
-	Results map[string]*v1alpha1.WorkflowTaskResult
 	// Refusals say why a node's pod could not be created, by node ID. The empty ID is for Plan.Prerequisites.
 	Refusals map[string]fault.Refusal
 	// Retries holds the refused nodes whose pods are to be tried again now.
@@ -70,6 +68,8 @@ type Settings struct {
 	PodNames string
 	// UnlimitedDepth lifts the limit on recursion.
 	UnlimitedDepth bool
+	// Offloads means that nodes may be kept in a database, which raises the limits on them.
+	Offloads bool
 	// Repository is the config's artifact repository, or nil. RepositoryProblem says why it cannot be used, if so.
 	Repository        *artifact.Repository
 	RepositoryProblem string

@@ -21,7 +21,9 @@ type Sources interface {
 	Repository(RepositoryQuery) (RepositorySource, error)
 	// Cached returns a memoization entry.
 	Cached(cache, key string) (CacheSource, error)
-	// Result asks the API server for a report that is not among Snapshot.Results. It is nil if there is none.
+	// WatchedResult returns the report of a node's executor as the watch last saw it, or nil.
+	WatchedResult(nodeID string) *v1alpha1.WorkflowTaskResult
+	// Result asks the API server for that report. It is nil if there is none.
 	Result(nodeID string) (*v1alpha1.WorkflowTaskResult, error)
 }
 

@@ -29,6 +29,8 @@ type State struct {
 
 	// TemplatesStored counts the entries that this pass has written to status.storedTemplates.
 	TemplatesStored int
+	// WorkToCome counts the steps that wait for a lock and have no node yet.
+	WorkToCome int64
 }
 
 // Begin starts a pass. Damage says why the stored nodes cannot be walked, if they cannot.
@@ -36,7 +38,7 @@ func Begin(snapshot Snapshot, cache *nodes.Cache, sweeps *Sweeps) (s *State, dam
 	s = &State{Snapshot: snapshot, Next: new(*snapshot.Workflow), Work: sweeps.Begin(snapshot.Sweep, snapshot.WorkLimit, snapshot.WorkCeiling)}
 	s.Spec = s.Next.ExecSpec()
 	s.Nodes, damage = nodes.Open(s.Next.Name, s.Next.Status.Nodes, s.Now, cache)
-	s.Nodes.Estimates = snapshot.Baseline.Nodes
+	s.Nodes.Estimates, s.Nodes.Offloads = snapshot.Baseline.Nodes, snapshot.Settings.Offloads
 	return s, damage
 }
 

@@ -48,7 +48,7 @@ func (m members) aggregate(parent *v1alpha1.NodeStatus, itemPrefix, field string
 	default:
 		value = aggregateParameters(items)
 	}
-	m.Spend(pass.NodeWork*len(parent.Children) + len(value))
+	m.Spend(pass.NodeWork/8*len(parent.Children) + len(value))
 	if value == "[]" && (isParameter || m.call.Def.DAG == nil && m.allSkipped(parent, itemPrefix)) {
 		return nil, false
 	}

@@ -32,7 +32,7 @@ func (r *Resolver) Define(c *Call) (err error) {
 		return err
 	}
 	target := templates.Target{Template: c.Step.Template, Ref: c.Step.TemplateRef}
-	if ref := target.Ref; template.HasTags(target.Template) || ref != nil && (template.HasTags(ref.Name) || template.HasTags(ref.Template)) {
+	if ComputesTarget(c.Step) {
 		if target, err = Apply(r.Around(c), target); err != nil {
 			return err
 		}
@@ -40,6 +40,12 @@ func (r *Resolver) Define(c *Call) (err error) {
 	c.Target = target
 	c.Def, err = r.Library.Define(r.TemplateScope(c), target)
 	return err
+}
+
+// ComputesTarget reports whether a step names its template with a tag.
+func ComputesTarget(step *v1alpha1.WorkflowStep) bool {
+	ref := step.TemplateRef
+	return template.HasTags(step.Template) || ref != nil && (template.HasTags(ref.Name) || template.HasTags(ref.Template))
 }
 
 // Bind resolves the inputs and settings of a call that is defined. Its node may be nil.
@@ -206,14 +212,20 @@ func resolveSettings(s Scope, c *Call) (*Settings, error) {
 	if settings.PendingTimeout, err = OptionalDuration("pendingTimeout", resolved.PendingTimeout); err != nil {
 		return nil, err
 	}
-	tagged := false
-	if template.Walk(fields, func(string, string) { tagged = true }); !tagged {
+	settings.FixedLocks = len(settings.Locks.Claims) > 0 &&
+		!hasTags(&v1alpha1.Template{Synchronization: fields.Synchronization, Annotations: lockAnnotations(def.Annotations), Metadata: fields.Metadata})
+	if !hasTags(fields) {
 		if s.Cache.settings == nil {
 			s.Cache.settings = map[*templates.Definition]*Settings{}
 		}
 		s.Cache.settings[def] = settings
 	}
 	return settings, nil
+}
+
+func hasTags(fields *v1alpha1.Template) (tagged bool) {
+	template.Walk(fields, func(string, string) { tagged = true })
+	return tagged
 }
 
 // lockAnnotations picks Sluice's own annotations, since the others may have tags that only a pod can resolve.

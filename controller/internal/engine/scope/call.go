@@ -60,6 +60,8 @@ type Settings struct {
 	Timeout        time.Duration
 	PendingTimeout time.Duration
 	DisplayName    string
+	// FixedLocks means that every call of the template asks for the same locks.
+	FixedLocks bool
 }
 
 // TimeoutAt returns when the template's timeout, or its pendingTimeout, ends a node as it is now. Both count from

@@ -179,6 +179,9 @@ func (l Library) StoreReachable(root *v1alpha1.WorkflowStep) {
 	}
 }
 
+// Offloads implements [validate.Offloader].
+func (l Library) Offloads() bool { return l.State.Settings.Offloads }
+
 // Template implements [validate.Resolver]. It shows a referenced object as this run sees it: with its stored
 // templates, even if it has been edited or deleted since.
 func (l Library) Template(name string, cluster bool) (*v1alpha1.WorkflowSpec, string, error) {
