@@ -59,6 +59,7 @@ func settingsOf(env environment, w *watches, namespace string) reconcile.Setting
 			KeepsLogs:           current.KeepsLogs(),
 			NoArtifactGC:        options.NoArtifactGC,
 			Agent:               agentSettings(current, options, w.sources.Plugins, namespace),
+			Window:              pass.Window{From: 500, Size: 64},
 			Offloads:            current.Offloads(),
 			TransientErrors:     options.TransientErrors,
 		},

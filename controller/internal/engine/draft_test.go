@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/controller/internal/engine/pass"
 	"sluice.dev/sluice/controller/internal/reconcile"
 	"sluice.dev/sluice/controller/semaphore"
 )
@@ -102,12 +103,23 @@ func (w *world) runWithMishaps(random *rand.Rand, mishap func()) {
 		}
 		mishap()
 		w.settle()
+		w.checkNoSlotIdles()
 	}
 	for at := range move {
 		inUse := maps.Clone(holders)
 		maps.DeleteFunc(inUse, func(_ string, t tenure) bool { return at < t.from || at > t.until })
 		require.LessOrEqual(w.t, len(inUse), poolSlots, "holders at move %d: %v", at, inUse)
 	}
+}
+
+// checkNoSlotIdles relies on a step that is outside the window being counted behind one in the queue.
+func (w *world) checkNoSlotIdles() {
+	w.keeper.Change(func(ledger *semaphore.Ledger) semaphore.Effects {
+		for _, usage := range ledger.Usage() {
+			require.True(w.t, usage.Held >= usage.Limit || usage.Waiting+usage.Behind == 0, "%+v", usage)
+		}
+		return semaphore.Effects{}
+	})
 }
 
 // graph is what must not depend on when a workflow was stored.
@@ -129,6 +141,9 @@ func (r *run) graph() string {
 func newPoolWorld(t testing.TB, drafts bool, slots int) *world {
 	w := newWorld(t, false)
 	w.drafts, w.flushDelay, w.unchecked = drafts, time.Hour, true
+	if drafts {
+		w.settings.Window = pass.Window{From: 500, Size: 64}
+	}
 	w.startController()
 	w.do([]string{"configmap", "limits", fmt.Sprint("k=", slots)}, "")
 	return w
@@ -145,6 +160,7 @@ func TestDraftsSurviveRestartsAndClients(t *testing.T) {
 		plain.runWithMishaps(random, func() {})
 		require.NotContains(t, want.wf.Status.Message, "invalid spec", text)
 
+		w.settings.Window = pass.Window{Size: random.IntN(3)}
 		w.workLimit = []int{0, 20_000}[random.IntN(2)]
 		w.runWithMishaps(random, func() {
 			switch roll := random.IntN(40); {
@@ -201,14 +217,13 @@ func TestAHandOverWithinALargeLoopIsNoWrite(t *testing.T) {
 	require.Len(t, r.pods, 10, "the finished pods are released")
 }
 
-func TestALoopWhoseItemsDoNotWaitAlikeQueuesThemAll(t *testing.T) {
+func TestALoopWhoseWaitIsTimedOrHookedQueuesAllItsItems(t *testing.T) {
 	t.Parallel()
 	const mutex = "synchronization: {mutexes: [{name: m}]}"
 	for name, fields := range map[string]struct{ step, template string }{
-		"locks of their own": {template: `synchronization: {mutexes: [{name: "m{{=asInt(inputs.parameters.i) > 590}}"}]}`},
-		"a lock timeout":     {template: mutex + ", annotations: {sluice.dev/lock-timeout: 1h}"},
-		"a timeout":          {template: mutex + ", timeout: 1h"},
-		"a hook":             {template: mutex, step: `, hooks: {h: {template: step, expression: "false", arguments: {parameters: [{name: i, value: "1"}]}}}`},
+		"a lock timeout": {template: mutex + ", annotations: {sluice.dev/lock-timeout: 1h}"},
+		"a timeout":      {template: mutex + ", timeout: 1h"},
+		"a hook":         {template: mutex, step: `, hooks: {h: {template: step, expression: "false", arguments: {parameters: [{name: i, value: "1"}]}}}`},
 	} {
 		w := newPoolWorld(t, true, 1)
 		r := w.submit("w", `spec:
@@ -218,5 +233,29 @@ func TestALoopWhoseItemsDoNotWaitAlikeQueuesThemAll(t *testing.T) {
   - {name: step, inputs: {parameters: [{name: i}]}, container: {image: x, command: [x]}, `+fields.template+"}")
 		w.settle()
 		require.Equal(t, 602, len(r.wf.Status.Nodes), "%s: %s", name, r.wf.Status.Message)
+	}
+}
+
+func TestAWindowHoldsUpNoStepThatCouldRun(t *testing.T) {
+	t.Parallel()
+	const templates = `
+  - {name: own, inputs: {parameters: [{name: m}]}, container: {image: x, command: [x]}, synchronization: {mutexes: [{name: "{{inputs.parameters.m}}"}]}}
+  - {name: around, steps: [[{name: s, template: locked}]], ` + takesPool + `}
+  - {name: some, parallelism: 1, steps: [[{name: s, template: locked, withSequence: {count: 600}}]]}`
+	for name, test := range map[string]struct {
+		main          string
+		slots, starts int
+	}{
+		"a late item has another lock": {`steps: [[{name: s, template: own, withSequence: {count: 600},
+     arguments: {parameters: [{name: m, value: "m{{=asInt(item) > 590}}"}]}}]]`, 0, 2},
+		"the queue's lock is wanted within a holder": {"steps: [[{name: a, template: locked, withSequence: {count: 3}}, {name: s, template: around}, " +
+			"{name: b, template: locked, withSequence: {count: 600}}]]", 6, 5},
+		"the queued steps lack room":     {"steps: [[{name: a, template: some}, {name: b, template: locked, withSequence: {count: 600}}]]", 5, 5},
+		"more slots than a window holds": {"steps: [[{name: s, template: inner, withSequence: {count: 600}}]]", 400, 400},
+	} {
+		w := newPoolWorld(t, true, test.slots)
+		r := w.submit("w", "spec:\n  entrypoint: main\n  templates:\n  - {name: main, "+test.main+"}"+templates+shapeTemplates)
+		w.settle()
+		require.Equal(t, test.starts, len(w.running()), "%s: %s", name, r.wf.Status.Message)
 	}
 }

@@ -18,6 +18,7 @@ const shapeTemplates = `
   - {name: again, retryStrategy: {limit: 2}, container: {image: x, command: [x]}, ` + takesPool + `}
   - {name: two, steps: [[{name: a, template: pod}], [{name: b, template: pod}]], ` + takesPool + `}
   - {name: inner, steps: [[{name: a, template: locked}]]}
+  - {name: hundred, steps: [[{name: a, template: locked, withSequence: {count: 100}}]]}
   - {name: instant, suspend: {duration: "0"}, synchronization: {mutexes: [{name: m}]}}
   - name: out
     inputs: {parameters: [{name: v}]}
@@ -56,8 +57,13 @@ var shapes = []struct {
      {name: b, template: out, depends: a, withSequence: {count: %[1]d},
       arguments: {parameters: [{name: v, value: "{{=jsonpath(tasks.a.outputs.parameters.v, '$[' + item + ']')}}"}]}}]}`, items)
 	}},
-	{"lock-within-items", 300, loopOver("inner", "")},
-	{"wide-dag", 300, written("dag: {tasks: [", "]}", func(i int) string { return fmt.Sprintf("{name: t%d, template: locked}", i) })},
+	{"lock-within-items", 600, loopOver("inner", "")},
+	{"loop-of-loops", 1000, func(items int) string { return loopOver("hundred", "")(items / 100) }},
+	{"wide-group", 600, written("steps: [[", "]]", func(i int) string { return fmt.Sprintf("{name: t%d, template: locked}", i) })},
+	{"dag-chain", 300, written("dag: {tasks: [{name: t0, template: pod}, ", "]}", func(i int) string {
+		return fmt.Sprintf("{name: t%d, template: pod, depends: t%d}", i+1, i)
+	})},
+	{"wide-dag", 600, written("dag: {tasks: [", "]}", func(i int) string { return fmt.Sprintf("{name: t%d, template: locked}", i) })},
 	{"chain", 300, written("steps: [", "]", func(i int) string { return fmt.Sprintf("[{name: t%d, template: pod}]", i) })},
 }
 

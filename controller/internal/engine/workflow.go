@@ -231,7 +231,7 @@ func (w *workflow) summarize() {
 		b.Conclude()
 	}
 	if w.Nodes.Len() > 0 {
-		w.Next.Status.Progress = progressOf(w.Nodes, w.WorkToCome)
+		w.Next.Status.Progress = progressOf(w.Nodes, w.admission.WorkToCome())
 		w.SetCondition(v1alpha1.ConditionPodRunning, w.Nodes.AnyPodRunning(), "")
 	}
 	if status := &w.Next.Status; status.Phase == v1alpha1.WorkflowRunning && status.Message == "" {

@@ -15,7 +15,7 @@ import (
 
 func stateOf(mebibytes int) *state {
 	object := fmt.Appendf(nil, `{"metadata":{},"status":{"message":%q}}`, strings.Repeat("x", mebibytes<<20))
-	return &state{document: store.ParseRecord(object).Decode(), prerequisitesExist: true}
+	return &state{decoded: decoded{document: store.ParseRecord(object).Decode()}, prerequisitesExist: true}
 }
 
 func named(name string) cache.ObjectName { return cache.NewObjectName("team", name) }

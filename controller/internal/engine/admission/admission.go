@@ -17,7 +17,11 @@ import (
 
 // Admission gathers the demand of one pass.
 type Admission struct {
-	state *pass.State
+	// Deferred lists the steps outside the windows. The walk adds those that it skips.
+	Deferred []Backlog
+
+	state   *pass.State
+	windows map[Queue]*window
 
 	requests []lock.Request
 	// waiters are listed only if there is still room for them when the walk is over.
@@ -45,29 +49,36 @@ type waiter struct {
 	call  *scope.Call
 	since time.Time
 	isNew bool
-	// behind is [lock.Request.Behind].
-	behind int
 }
 
 // New returns an admission that wants nothing yet.
 func New(state *pass.State) *Admission {
-	return &Admission{state: state, working: map[string]bool{}, newChildren: map[string]int64{}}
+	return &Admission{state: state, windows: map[Queue]*window{}, working: map[string]bool{}, newChildren: map[string]int64{}}
 }
 
 // RequestOf returns what a call asks for.
 func RequestOf(c *scope.Call, since time.Time) lock.Request {
-	request := lock.Request{Node: c.ID, Claims: c.Locks.Claims, Since: since}
+	return lock.Request{Node: c.ID, Claims: c.Locks.Claims, Parent: holderAround(c), Since: since}
+}
+
+// holderAround returns the ID of the nearest call around another that takes locks, or nothing.
+func holderAround(c *scope.Call) string {
 	for outer := c.Boundary; outer != nil; outer = outer.Boundary {
 		if outer = outer.Whole(); len(outer.Locks.Claims) > 0 {
-			request.Parent = outer.ID
-			break
+			return outer.ID
 		}
 	}
-	return request
+	return ""
 }
 
 // HasRoom applies spec.parallelism, and the parallelism of a steps or DAG call, which may be nil.
-func (a *Admission) HasRoom(boundary *scope.Call) bool { return a.hasRoomBeside(boundary, 0, 0) }
+func (a *Admission) HasRoom(boundary *scope.Call) bool {
+	room := a.hasRoomBeside(boundary, 0, 0)
+	if !room {
+		a.state.Stir()
+	}
+	return room
+}
 
 // hasRoomBeside is HasRoom with some places spoken for already.
 func (a *Admission) hasRoomBeside(boundary *scope.Call, pods, children int64) bool {
@@ -85,6 +96,7 @@ func (a *Admission) hasRoomBeside(boundary *scope.Call, pods, children int64) bo
 func (a *Admission) Hold(request lock.Request) {
 	a.requests = append(a.requests, request)
 	a.busy = true
+	a.state.Stir()
 }
 
 // Repeat keeps asking, for one more pass, for a node that has finished on the strength of its standing. If this
@@ -101,6 +113,8 @@ func (a *Admission) Repeated() int { return a.repeated }
 // Ask lists a request that the ledger has not seen. While the locks seem free, no more are listed than could start;
 // once one is known to wait, all are, since waiters take no room.
 func (a *Admission) Ask(c *scope.Call, since time.Time) {
+	a.state.Stir()
+	a.windowOf(c).waiting++
 	if !a.contended {
 		if !a.hasRoomBeside(c.Boundary, a.newPods, a.newChildren[c.BoundaryID()]) {
 			return
@@ -113,19 +127,11 @@ func (a *Admission) Ask(c *scope.Call, since time.Time) {
 
 // Wait lists a node's request that the ledger cannot grant yet.
 func (a *Admission) Wait(c *scope.Call, standing lock.Standing, since time.Time) {
+	a.state.Stir()
+	a.windowOf(c).waiting++
 	a.contended = true
 	a.waiters = append(a.waiters, waiter{call: c, since: since})
 	a.applyPolicy(c.ID, c.Locks.Policy, standing, since)
-}
-
-// StandBehind notes that some items of a loop are going to ask for the same as a node that has just been listed.
-func (a *Admission) StandBehind(id string, items int) {
-	for i := range slices.Backward(a.waiters) {
-		if a.waiters[i].call.ID == id {
-			a.waiters[i].behind = items
-			return
-		}
-	}
 }
 
 // WaitAsWorkflow lists the wait of a workflow that has not begun. One that waits for its locks asks for no place
@@ -156,12 +162,16 @@ func (a *Admission) TimedOut(policy lockspec.Policy, standing lock.Standing, sin
 // new starts until thaw is called.
 func (a *Admission) Freeze(standing lock.Standing) (thaw func()) {
 	a.noteDeadlock(standing)
+	a.state.Stir()
 	a.frozen++
 	return func() { a.frozen-- }
 }
 
 // MayStart reports whether the walk is in a part where something may be started.
 func (a *Admission) MayStart() bool { return a.frozen == 0 && !a.state.Suspended() }
+
+// Listed counts the requests so far.
+func (a *Admission) Listed() int { return len(a.requests) + len(a.waiters) }
 
 func (a *Admission) noteDeadlock(standing lock.Standing) {
 	if a.deadlock == "" {
@@ -173,10 +183,16 @@ func (a *Admission) noteDeadlock(standing lock.Standing) {
 func (a *Admission) Deadlock() string { return a.deadlock }
 
 // Working notes that the node with this ID is under way, so the workflow keeps its place under parallelism.
-func (a *Admission) Working(id string) { a.busy, a.working[id] = true, true }
+func (a *Admission) Working(id string) {
+	a.busy, a.working[id] = true, true
+	a.state.Stir()
+}
 
 // Incomplete notes that some unfinished work was not walked, so that it keeps the locks that it has.
-func (a *Admission) Incomplete() { a.busy, a.incomplete = true, true }
+func (a *Admission) Incomplete() {
+	a.busy, a.incomplete = true, true
+	a.state.Stir()
+}
 
 // Demand ends the walk. Unreleased lists the nodes whose resources are still in use. Each keeps the locks that it
 // runs under, even if it has finished or the walk has not reached it.
@@ -189,15 +205,7 @@ func (a *Admission) Demand(unreleased []string) lock.Demand {
 	}
 	held := len(a.requests)
 	a.requests = slices.Grow(a.requests, len(a.waiters))
-	for _, w := range a.waiters {
-		if a.HasRoom(w.call.Boundary) {
-			request := RequestOf(w.call, w.since)
-			request.Behind = w.behind
-			a.requests = append(a.requests, request)
-			// The place is kept until the answer is known, or a free lock would cost it.
-			a.busy = a.busy || w.isNew
-		}
-	}
+	a.listWaiters()
 	if a.incomplete && a.state.Work.Partial() {
 		a.keepWaiters(stored.Waiting)
 	}

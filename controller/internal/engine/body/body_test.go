@@ -18,9 +18,13 @@ import (
 
 var began = time.Unix(1e9, 0)
 
+type noReports struct{ pass.Sources }
+
+func (noReports) WatchedResult(string) *v1alpha1.WorkflowTaskResult { return nil }
+
 // beginPass opens a pass over a workflow whose only node is given, and has its bodies observe.
 func beginPass(t *testing.T, node *v1alpha1.NodeStatus, pod *corev1.Pod, now time.Time, cache *Cache) (Set, *pass.State) {
-	snapshot := pass.Snapshot{Workflow: &v1alpha1.Workflow{}, Now: now}
+	snapshot := pass.Snapshot{Workflow: &v1alpha1.Workflow{}, Now: now, Sources: noReports{}}
 	node.ID, node.Name = "w", "w"
 	snapshot.Workflow.Name, snapshot.Workflow.Status.Nodes = "w", v1alpha1.Nodes{"w": node}
 	if pod != nil {

@@ -191,6 +191,7 @@ func (w caller) runLeaf(c *call, node *v1alpha1.NodeStatus) *v1alpha1.NodeStatus
 
 // afterEnd does what is due once, in the version in which a node finishes.
 func (w caller) afterEnd(c *call, node *v1alpha1.NodeStatus) *v1alpha1.NodeStatus {
+	w.Stir()
 	c.inner = nil
 	if node.Type == v1alpha1.NodeTypeSteps || node.Type == v1alpha1.NodeTypeDAG {
 		dismissDaemons(w.walk, c.ID)

@@ -17,13 +17,17 @@ type dag struct {
 	graph *templates.Graph
 	// members and settled have the tasks in the order in which they are written.
 	members []member
-	// settled has the nodes of the tasks that have settled with all their hooks. Each pass fills it anew.
+	// settled has the nodes of the tasks that have settled with all their hooks, as of their last visit.
 	settled []*v1alpha1.NodeStatus
-	// down marks the daemons that are being retried, and all that depends on them. Each pass fills it anew too.
-	down    []bool
+	// down marks the daemons that are being retried, and all that depends on them.
+	down []bool
+	// blocker is, for a task without a node, 1 more than a dependency that had not settled when it was last visited.
+	blocker []int
 	targets []int
 	// order lists the targets and all that they need, each task after its dependencies.
 	order []int
+	// roster has positions in order.
+	roster *roster
 }
 
 func (d *dag) open(w *walk, c *call) error {
@@ -37,7 +41,7 @@ func (d *dag) open(w *walk, c *call) error {
 	tasks := c.Def.DAG.Tasks
 	d.graph, d.order = c.Def.Graph, c.Def.Graph.Order(d.targets)
 	d.members, d.settled = make([]member, len(tasks)), make([]*v1alpha1.NodeStatus, len(tasks))
-	d.down = make([]bool, len(tasks))
+	d.down, d.blocker, d.roster = make([]bool, len(tasks)), make([]int, len(tasks)), rosterOf(len(d.order))
 	for _, i := range d.order {
 		address := w.Nodes.AddressOf(c.Name + "." + tasks[i].Name)
 		d.members[i] = member{call: c.child(address, &tasks[i].WorkflowStep), itemParent: address.ID}
@@ -55,17 +59,23 @@ func (d *dag) advance(w *walk, c *call) *v1alpha1.NodeStatus {
 			return w.Nodes.Finish(c.ID, v1alpha1.NodeError, nodes.Saying("dag.target: "+err.Error()))
 		}
 	}
-	clear(d.settled)
-	var t tally
 	var current int
 	parents := func() []string { return d.parentsOf(w, c, current) }
-	for _, current = range d.order {
+	t := d.roster.advance(w, c.OnExit, func(position int) (part tally, ended bool) {
+		current = d.order[position]
+		d.settled[current] = nil
+		if blocker := d.blocker[current]; blocker > 0 && d.settled[blocker-1] == nil {
+			return tally{unstarted: 1}, false
+		}
 		node, hooksDone := d.runBehindDaemons(w, c, current, parents)
-		t.add(node, hooksDone)
+		part.add(node, hooksDone)
 		if node != nil && hooksDone && nodes.IsSettled(node) {
 			d.settled[current] = node
 		}
-	}
+		// A daemon that goes down reaches its dependants through the tasks in between.
+		return part, !w.Nodes.AnyDaemon() && d.members[current].rests(w, part)
+	})
+	d.roster.countSleepers(w, &t)
 	node := w.Nodes.SetProgress(c.ID, t.progress)
 	over, cause := t.over(w, &c.Call)
 	if !over {
@@ -90,8 +100,9 @@ func (d *dag) runBehindDaemons(w *walk, c *call, task int, parents edges) (node 
 func (d *dag) runTask(w *walk, c *call, task int, parents edges) (*v1alpha1.NodeStatus, bool) {
 	m := &d.members[task]
 	node := w.Nodes.At(&m.Address)
-	if node == nil {
-		if slices.ContainsFunc(d.graph.Needs[task], func(i int) bool { return d.settled[i] == nil }) {
+	if d.blocker[task] = 0; node == nil {
+		if at := slices.IndexFunc(d.graph.Needs[task], func(i int) bool { return d.settled[i] == nil }); at >= 0 {
+			d.blocker[task] = d.graph.Needs[task][at] + 1
 			return nil, true
 		}
 		if !d.dependenciesMet(w, task) {

@@ -33,6 +33,10 @@ func (t *tally) merge(other tally) {
 	t.progress.Add(other.progress)
 }
 
+func (t *tally) remove(part tally) {
+	t.merge(tally{-part.unstarted, -part.unfinished, nodes.Progress{Done: -part.progress.Done, Total: -part.progress.Total}})
+}
+
 // over reports whether nothing more will happen among calls within boundary, and if they were cut short, why.
 func (t *tally) over(w *walk, boundary *scope.Call) (bool, nodes.Cause) {
 	if t.unfinished > 0 || t.unstarted == 0 {

@@ -12,6 +12,7 @@ import (
 
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/controller/internal/engine/scope"
+	"sluice.dev/sluice/internal/limits"
 )
 
 func decode[T any](t *testing.T, text string) *T {
@@ -34,7 +35,7 @@ func TestSequences(t *testing.T) {
 		`{end: "99999999999999999999"}`:            `withSequence.end is not a whole number`,
 		`{count: 1, format: '%d%d%d%d%d%d%d%d%d'}`: `withSequence.format has 9 verbs, which is over the limit of 8`,
 	} {
-		list, err := sequenceItems(*decode[v1alpha1.Sequence](t, sequence))
+		list, err := sequenceItems(*decode[v1alpha1.Sequence](t, sequence), limits.LoopItems)
 		var got []string
 		if err != nil {
 			got = append(got, err.Error())
@@ -44,7 +45,7 @@ func TestSequences(t *testing.T) {
 		}
 		assert.Equal(t, want, strings.Join(got, " "), sequence)
 	}
-	_, err := sequenceItems(*decode[v1alpha1.Sequence](t, `{start: "-1000000000000", end: "1000000000000"}`))
+	_, err := sequenceItems(*decode[v1alpha1.Sequence](t, `{start: "-1000000000000", end: "1000000000000"}`), limits.LoopItems)
 	assert.ErrorContains(t, err, "2000000000001 items, which is over the limit")
 }
 

@@ -2,6 +2,7 @@ package flow
 
 import (
 	"fmt"
+	"slices"
 
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/controller/internal/engine/nodes"
@@ -18,6 +19,18 @@ const (
 )
 
 func hasHooks(step *v1alpha1.WorkflowStep) bool { return step.OnExit != "" || len(step.Hooks) > 0 }
+
+func hasLifecycleHooks(step *v1alpha1.WorkflowStep) bool {
+	_, exits := step.Hooks[v1alpha1.ExitHook]
+	return len(step.Hooks) > 1 || len(step.Hooks) == 1 && !exits
+}
+
+// endIsStored reports whether a call's node, and each that its hooks have, had finished as they are before this pass.
+func endIsStored(w *walk, c *call) bool {
+	stored := w.Nodes.Stored(c.ID)
+	return stored != nil && stored.Phase.Finished() && stored == w.Nodes.Get(c.ID) &&
+		!slices.ContainsFunc(c.hooks, func(hook *call) bool { return hook != nil && w.Nodes.Ended(hook.ID) })
+}
 
 // hooksOf returns the calls of a step's lifecycle hooks, and that of its exit handler or nil.
 func hooksOf(w *walk, c *call) (lifecycle []*call, exit *call) {
@@ -75,6 +88,7 @@ func runHook(w *walk, hook *call, parents edges) (*v1alpha1.NodeStatus, bool) {
 
 // judgeHook evaluates a hook's expression, and marks the hook as due if it is true. Otherwise it returns as runHook.
 func judgeHook(w *walk, hook *call, parents edges) (*v1alpha1.NodeStatus, bool) {
+	w.Stir()
 	owner, phase := w.Nodes.Get(hook.Owner.ID), v1alpha1.NodeFailed
 	if owner != nil {
 		phase = owner.Phase

@@ -65,7 +65,7 @@ func (l locked) hold(node *v1alpha1.NodeStatus) *v1alpha1.NodeStatus {
 	case node.Phase.Finished():
 	case c.Locks.ReleaseDuringBackoff && retries && r.backingOff:
 	default:
-		l.admission.Hold(request)
+		l.admission.HoldFor(&c.Call, request)
 	}
 	return node
 }
@@ -88,6 +88,8 @@ func (l locked) acquire(node *v1alpha1.NodeStatus) *v1alpha1.NodeStatus {
 		return node
 	case l.standing.Granted:
 		return l.hold(node)
+	case l.standing == lock.Standing{} && node == nil && mayWaitLater(c) && l.admission.Defers(&c.Call, c.Def.Members == nil):
+		return nil
 	case l.standing == lock.Standing{} && (node == nil || nodes.IsWaiter(node)):
 		l.admission.Ask(&c.Call, since)
 		return node
@@ -101,6 +103,12 @@ func (l locked) acquire(node *v1alpha1.NodeStatus) *v1alpha1.NodeStatus {
 	}
 	l.admission.Wait(&c.Call, l.standing, since)
 	return l.markWaiting(node)
+}
+
+// mayWaitLater reports whether nothing counts from, or happens at, the start of a call's wait.
+func mayWaitLater(c *call) bool {
+	policy := c.Locks.Policy
+	return policy.Timeout == 0 && policy.WhenBusy == lockspec.Wait && c.Timeout == 0 && c.PendingTimeout == 0 && !hasLifecycleHooks(c.Step)
 }
 
 // causeToLeave says why a waiter must fail now.

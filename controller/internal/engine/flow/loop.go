@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/controller/internal/engine/admission"
 	"sluice.dev/sluice/controller/internal/engine/nodes"
 	"sluice.dev/sluice/controller/internal/engine/pass"
 	"sluice.dev/sluice/controller/internal/engine/scope"
@@ -21,36 +22,43 @@ type member struct {
 	daemons    daemonSearch
 }
 
+// rests reports whether a member that has just been walked has ended for good. A lifecycle hook's expression may
+// still turn true.
+func (m *member) rests(w *walk, walked tally) bool {
+	return walked.unstarted+walked.unfinished == 0 && endIsStored(w, &m.call) && !hasLifecycleHooks(m.Step)
+}
+
 // loop is the items of a looped member. An item gets a call only when the walk reaches it, and loses it once its
 // end is stored, so a pass costs what is under way and not what the loop has.
 type loop struct {
 	items
 	// source is the resolved text that the items were made from.
 	source string
-	// open are the calls of the items before next whose end is not stored yet, in order.
-	open []*call
-	next int
+	// calls are those of the items before next whose end is not stored yet, by index.
+	calls  map[int]*call
+	roster roster
+	next   int
 	// begun is the index after the last item that had a node when the loop was expanded.
 	begun int
-	// ended sums up the items that have left open.
-	ended outcome
+	// failures are among the items that have left the roster.
+	failures failures
 }
 
 // outcome is what some items of a loop come to.
 type outcome struct {
 	tally
-
-	// culprit is the first item whose failure the step does not continue on, and last the last that failed at all.
-	culprit, last failedItem
+	failures
 }
+
+// failures has as culprit the first item whose failure the step does not continue on, and the last that failed at all.
+type failures struct{ culprit, last failedItem }
 
 type failedItem struct {
 	index int
 	node  *v1alpha1.NodeStatus
 }
 
-func (o *outcome) add(item *call, node *v1alpha1.NodeStatus, hooksDone bool) {
-	o.tally.add(node, hooksDone)
+func (o *failures) note(item *call, node *v1alpha1.NodeStatus) {
 	if node == nil || !node.Phase.Unsuccessful() {
 		return
 	}
@@ -93,7 +101,9 @@ func (m *member) openLoop(w *walk, begun bool, parents edges) (node *v1alpha1.No
 }
 
 func (l *loop) isStored(w *walk) bool {
-	return l.begun > 0 || len(l.open) < l.next || slices.ContainsFunc(l.open, func(c *call) bool { return w.Nodes.Stored(c.ID) != nil })
+	return l.begun > 0 || l.roster.retired > 0 ||
+		slices.ContainsFunc(l.roster.open, func(i int) bool { return w.Nodes.Stored(l.calls[i].ID) != nil }) ||
+		slices.ContainsFunc(l.roster.lines, func(asleep *line) bool { return asleep.begun })
 }
 
 func (m *member) expand(w *walk) error {
@@ -110,7 +120,7 @@ func (m *member) expand(w *walk) error {
 		return err
 	}
 	s.Spend(pass.VisitWork * len(source))
-	l := &loop{source: source}
+	l := &loop{source: source, calls: map[int]*call{}}
 	if l.items, err = parseItems(m.Step, source, limits.SizeWith(w.Settings.Offloads).LoopItems); err != nil {
 		return err
 	}
@@ -147,39 +157,43 @@ func skipsWhole(step *v1alpha1.WorkflowStep, s scope.Scope, listErr error) bool 
 // runItems advances the items of an open loop, each with some kinds of its hooks.
 func (m *member) runItems(w *walk, parents edges, hooks hookKinds) outcome {
 	l := m.loop
-	all, kept := l.ended, l.open[:0]
-	var queue window
-	advance := func(item *call) {
+	all := outcome{failures: l.failures}
+	visit := func(index int) (part tally, ended bool) {
+		item := l.calls[index]
 		node := w.runStep(item, parents)
-		if l.count > windowedItems {
-			queue.add(item, node)
-		}
 		hooksDone := node == nil || node.Type == v1alpha1.NodeTypeSkipped && hooks != exitHook || runHooks(w, item, node, hooks)
-		all.add(item, node, hooksDone)
-		if stored := w.Nodes.Stored(item.ID); node != nil && stored != nil && stored.Phase.Finished() && hooksDone && hooksStored(w, item) {
-			l.ended.add(item, node, true)
-		} else {
-			kept = append(kept, item)
+		part.add(node, hooksDone)
+		all.note(item, node)
+		if ended = node != nil && hooksDone && endIsStored(w, item); ended {
+			l.failures.note(item, node)
+			delete(l.calls, index)
 		}
+		return part, ended
 	}
-	for _, item := range l.open {
-		advance(item)
-	}
-	mayAdd := func() bool { return !queue.full() && w.mayBegin(m.Boundary, m.OnExit, false) && !w.Work.Exhausted() }
-	for refill := queue.low(); l.next < l.count && (l.next < l.begun || refill && mayAdd()); l.next++ {
+	all.tally = l.roster.advance(w, m.OnExit, visit)
+	for ; l.next < l.count && (l.next < l.begun || l.restWaitsWith() == nil && w.mayBegin(m.Boundary, m.OnExit, false) && !w.Work.Exhausted()); l.next++ {
 		item := &call{Call: m.Call}
 		item.Item = &scope.Item{Index: l.next, Value: l.value(l.next)}
 		item.Address = w.Nodes.AddressOf(m.Name + item.Item.Suffix())
-		advance(item)
+		l.calls[l.next] = item
+		l.roster.add(w, l.next, visit, &all.tally)
 	}
-	clear(l.open[min(len(kept), len(l.open)):])
-	l.open = kept
-	all.unstarted += l.count - l.next
-	queue.countBehind(w, l.count-l.next, &all.tally)
+	l.roster.countSleepers(w, &all.tally)
+	rest := l.count - l.next
+	if first := l.restWaitsWith(); first != nil && rest > 0 {
+		w.admission.Deferred = append(w.admission.Deferred, admission.Backlog{Queue: first.backlog.Queue, Steps: rest, Work: rest * first.backlog.Work})
+	}
+	all.unstarted += rest
 	return all
 }
 
-// hooksStored reports whether each of an item's hooks has no node, or one whose end is stored.
-func hooksStored(w *walk, item *call) bool {
-	return !slices.ContainsFunc(item.hooks, func(hook *call) bool { return hook != nil && w.Nodes.Ended(hook.ID) })
+// restWaitsWith returns a deferred item if all that have no call yet would only be deferred behind it, or else nil.
+func (l *loop) restWaitsWith() *sleeper {
+	for _, asleep := range l.roster.lines {
+		first := &asleep.sleepers[0]
+		if item := l.calls[first.number]; !asleep.begun && item.Settings != nil && item.FixedLocks && !scope.ComputesTarget(item.Step) {
+			return first
+		}
+	}
+	return nil
 }

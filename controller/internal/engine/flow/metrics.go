@@ -20,6 +20,7 @@ import (
 // emitMetrics samples all the metrics of an owner that has just finished, or the real-time ones of one that runs.
 // The latter are listed on every pass, so that a new leader learns of them.
 func emitMetrics(w *walk, metrics *v1alpha1.Metrics, s scope.Scope, owner *v1alpha1.NodeStatus) {
+	w.Stir()
 	s = s.Strict().With(metricVariables(w, owner))
 	for _, metric := range metrics.Prometheus {
 		if realtime := metric.Gauge != nil && ptr.Deref(metric.Gauge.Realtime, false); !realtime && !owner.Phase.Finished() {

@@ -11,23 +11,32 @@ import (
 )
 
 // steps runs a steps template: its groups one after another.
-type steps struct{ groups []*group }
+type steps struct {
+	groups []*group
+	// passed counts the first groups, whose success is stored, and done is their progress. No pass looks at them again.
+	passed int
+	done   nodes.Progress
+}
 
 // group is the steps that run side by side.
 type group struct {
 	nodes.Address
 
 	members []member
+	roster  *roster
 	daemons daemonSearch
 }
 
 func (s *steps) advance(w *walk, c *call) *v1alpha1.NodeStatus {
-	var done nodes.Progress
+	done := s.done
 	// last is the group before, down the first that is unfinished, and failed the first that has failed.
 	// The walk goes past those two only if their daemon has let later groups begin.
 	var last, down, failed *v1alpha1.NodeStatus
 	end := ending{phase: v1alpha1.NodeSucceeded}
-	for i, written := range c.Def.Steps {
+	if s.passed > 0 {
+		last = w.Nodes.Get(s.groups[s.passed-1].ID)
+	}
+	for i := s.passed; i < len(c.Def.Steps); i++ {
 		if i == len(s.groups) {
 			s.groups = append(s.groups, &group{Address: w.Nodes.AddressOf(scope.GroupName(c.Name, i))})
 		}
@@ -46,9 +55,12 @@ func (s *steps) advance(w *walk, c *call) *v1alpha1.NodeStatus {
 			}
 			node = g.create(w, c, last)
 		}
-		switch advance := func() { node = g.advance(w, c, written) }; {
+		switch advance := func() { node = g.advance(w, c, c.Def.Steps[i]) }; {
 		case node.Phase.Finished() && !g.daemons.finds(w, node):
-			g.members = nil
+			if g.members, g.roster = nil, nil; i == s.passed && g.daemons.none && node.Phase == v1alpha1.NodeSucceeded {
+				s.passed++
+				s.done.Add(nodes.ProgressOf(node))
+			}
 		case failed != nil:
 			w.whileLost(c, failed, advance)
 		case down != nil:
@@ -100,19 +112,20 @@ func (g *group) advance(w *walk, c *call, written []v1alpha1.WorkflowStep) *v1al
 		return w.Nodes.Get(g.ID)
 	}
 	if g.members == nil {
-		g.members = make([]member, len(written))
+		g.members, g.roster = make([]member, len(written)), rosterOf(len(written))
 		for i := range written {
 			g.members[i] = member{call: c.child(w.Nodes.AddressOf(g.Name+"."+written[i].Name), &written[i]), itemParent: g.ID}
 		}
 	}
-	var t tally
 	var culprit *v1alpha1.NodeStatus
 	parents, begun := below(g.ID), len(w.Nodes.Get(g.ID).Children) > 0
-	for i := range g.members {
-		if failed := runInGroup(w, &g.members[i], begun, parents, &t); culprit == nil {
-			culprit = failed
-		}
-	}
+	t := g.roster.advance(w, c.OnExit, func(i int) (part tally, ended bool) {
+		m := &g.members[i]
+		failed := runInGroup(w, m, begun, parents, &part)
+		culprit = cmp.Or(culprit, failed)
+		return part, failed == nil && m.rests(w, part)
+	})
+	g.roster.countSleepers(w, &t)
 	node := w.Nodes.SetProgress(g.ID, t.progress)
 	over, cause := t.over(w, &c.Call)
 	if !over {

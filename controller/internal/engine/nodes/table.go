@@ -28,6 +28,7 @@ type Table struct {
 	stored, next v1alpha1.Nodes
 	cache        *Cache
 	changed      []string
+	edits        int
 	// ended holds the nodes that finish in this version, and parents has those of the nodes that it adds.
 	ended   map[string]bool
 	parents map[string][]string
@@ -109,6 +110,12 @@ func (t *Table) All() iter.Seq[*v1alpha1.NodeStatus] { return maps.Values(t.next
 // Modified reports whether any node differs from the stored one.
 func (t *Table) Modified() bool { return len(t.changed) > 0 }
 
+// Edits counts the changes so far.
+func (t *Table) Edits() int { return t.edits }
+
+// Expected returns how many nodes the workflow is known to need at least.
+func (t *Table) Expected() int { return max(len(t.next), t.reserved.nodes) }
+
 // Ended reports whether a node finishes in this version.
 func (t *Table) Ended(id string) bool { return t.ended[id] }
 
@@ -140,6 +147,7 @@ func (t *Table) put(node *v1alpha1.NodeStatus) *v1alpha1.NodeStatus {
 		t.next = t.cache.copyOf(t.stored)
 		t.detach()
 	}
+	t.edits++
 	old := t.next[node.ID]
 	if old == t.stored[node.ID] {
 		t.changed = append(t.changed, node.ID)

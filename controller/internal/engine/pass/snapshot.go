@@ -68,6 +68,7 @@ type Settings struct {
 	PodNames string
 	// UnlimitedDepth lifts the limit on recursion.
 	UnlimitedDepth bool
+	Window         Window
 	// Offloads means that nodes may be kept in a database, which raises the limits on them.
 	Offloads bool
 	// Repository is the config's artifact repository, or nil. RepositoryProblem says why it cannot be used, if so.
@@ -80,4 +81,12 @@ type Settings struct {
 	Agent        AgentSettings
 	// TransientErrors matches further messages that count as transient. It may be nil.
 	TransientErrors *regexp.Regexp
+}
+
+// Window bounds how many steps of a large workflow stand in one queue. The zero value is no bound.
+type Window struct {
+	// From is the number of nodes above which it applies.
+	From int
+	// Size is how many steps are kept in the queue at least, unless more of them hold the locks.
+	Size int
 }

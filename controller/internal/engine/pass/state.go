@@ -29,9 +29,15 @@ type State struct {
 
 	// TemplatesStored counts the entries that this pass has written to status.storedTemplates.
 	TemplatesStored int
-	// WorkToCome counts the steps that wait for a lock and have no node yet.
-	WorkToCome int64
+
+	stirs int
 }
+
+// Stir notes that the part which is being walked must be walked in the next pass too.
+func (s *State) Stir() { s.stirs++ }
+
+// Stirs counts the calls of Stir and the changes of nodes so far.
+func (s *State) Stirs() int { return s.stirs + s.Nodes.Edits() }
 
 // Begin starts a pass. Damage says why the stored nodes cannot be walked, if they cannot.
 func Begin(snapshot Snapshot, cache *nodes.Cache, sweeps *Sweeps) (s *State, damage error) {
@@ -44,6 +50,9 @@ func Begin(snapshot Snapshot, cache *nodes.Cache, sweeps *Sweeps) (s *State, dam
 
 // WakeAt asks for another pass no later than moment.
 func (s *State) WakeAt(moment time.Time) {
+	if !moment.Equal(s.Deadline()) {
+		s.Stir()
+	}
 	if s.Plan.WakeAt.IsZero() || moment.Before(s.Plan.WakeAt) {
 		s.Plan.WakeAt = moment
 	}

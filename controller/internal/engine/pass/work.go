@@ -75,6 +75,9 @@ func (w *Work) HadTurn(turn Turn) bool {
 // Turn returns what a place keeps after an evaluation that decided nothing.
 func (w *Work) Turn() Turn { return Turn{w.sweep.id, w.sweep.pass} }
 
+// Yields reports whether some work has been left to the next pass so far.
+func (w *Work) Yields() bool { return w.yielded }
+
 // Partial reports whether the pass left some place out.
 func (w *Work) Partial() bool { return w.yielded || w.skipped }
 

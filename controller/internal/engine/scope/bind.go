@@ -212,8 +212,12 @@ func resolveSettings(s Scope, c *Call) (*Settings, error) {
 	if settings.PendingTimeout, err = OptionalDuration("pendingTimeout", resolved.PendingTimeout); err != nil {
 		return nil, err
 	}
-	settings.FixedLocks = len(settings.Locks.Claims) > 0 &&
-		!hasTags(&v1alpha1.Template{Synchronization: fields.Synchronization, Annotations: lockAnnotations(def.Annotations), Metadata: fields.Metadata})
+	if claims := settings.Locks.Claims; len(claims) > 0 {
+		settings.LocksKey = fmt.Sprint(claims)
+		settings.FixedLocks = !hasTags(&v1alpha1.Template{
+			Synchronization: fields.Synchronization, Annotations: lockAnnotations(def.Annotations), Metadata: fields.Metadata,
+		})
+	}
 	if !hasTags(fields) {
 		if s.Cache.settings == nil {
 			s.Cache.settings = map[*templates.Definition]*Settings{}

@@ -60,7 +60,8 @@ type Settings struct {
 	Timeout        time.Duration
 	PendingTimeout time.Duration
 	DisplayName    string
-	// FixedLocks means that every call of the template asks for the same locks.
+	// LocksKey is equal for the same claims. FixedLocks means that every call of the template has those.
+	LocksKey   string
 	FixedLocks bool
 }
 
