@@ -152,7 +152,7 @@ func newPoolWorld(t testing.TB, drafts bool, slots int) *world {
 func TestDraftsSurviveRestartsAndClients(t *testing.T) {
 	t.Parallel()
 	journaled := 0
-	for seed := range 3 * *seeds {
+	for seed := range 6 * *seeds {
 		random := rand.New(rand.NewPCG(seed, 1))
 		text, stops := loopOfAnything(random), seed%3 == 2
 		plain, w := newPoolWorld(t, false, poolSlots), newPoolWorld(t, true, poolSlots)
@@ -161,7 +161,7 @@ func TestDraftsSurviveRestartsAndClients(t *testing.T) {
 		require.NotContains(t, want.wf.Status.Message, "invalid spec", text)
 
 		w.settings.Window = pass.Window{Size: random.IntN(3)}
-		w.workLimit = []int{0, 20_000}[random.IntN(2)]
+		w.workLimit = []int{0, 20_000, 6000}[random.IntN(3)]
 		w.runWithMishaps(random, func() {
 			switch roll := random.IntN(40); {
 			case roll < 4:
@@ -170,8 +170,9 @@ func TestDraftsSurviveRestartsAndClients(t *testing.T) {
 				r.patch(fmt.Sprintf("metadata: {labels: {edit: e%d}}", r.version))
 			case roll < 8 && len(w.runs) == 1:
 				// It takes any slot that a replay lets go of too early.
-				w.submit("rival", strings.Replace(text, "spec:\n", "spec:\n  priority: 1\n", 1))
+				rival := w.submit("rival", strings.Replace(text, "spec:\n", "spec:\n  priority: 1\n", 1))
 				w.startController()
+				rival.reconcile()
 			case roll < 9 && stops && r.record.Active():
 				r.patch("spec: {shutdown: Stop}")
 				w.startController()

@@ -143,3 +143,14 @@ func fanOut(steps int, locks string) string {
     synchronization: {%s}
     container: {image: x, command: [x], args: ["{{inputs.parameters.i}}"]}`, steps, locks)
 }
+
+func TestOffloadDoublesTheLimitOnALoop(t *testing.T) {
+	t.Parallel()
+	for steps, want := range map[int]v1alpha1.WorkflowPhase{100_000: v1alpha1.WorkflowRunning, 100_001: v1alpha1.WorkflowFailed} {
+		w := newPoolWorld(t, true, 1)
+		w.settings.Offloads = true
+		r := w.submit("w", fanOut(steps, "mutexes: [{name: m}]"))
+		w.settle()
+		assert.Equal(t, want, r.wf.Status.Phase, r.wf.Status.Message)
+	}
+}

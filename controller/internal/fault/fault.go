@@ -21,6 +21,16 @@ const (
 	Final
 )
 
+// IsDenial reports whether somebody's rule refused a request, whatever code it chose. Such a rule can be changed.
+func IsDenial(err error) bool {
+	var status apierrors.APIStatus
+	if !errors.As(err, &status) {
+		return false
+	}
+	message := status.Status().Message
+	return apierrors.IsForbidden(err) || strings.Contains(message, "ValidatingAdmissionPolicy") || strings.Contains(message, "admission webhook")
+}
+
 // Of classes the error of a write.
 func Of(err error) Kind {
 	var status apierrors.APIStatus

@@ -40,6 +40,7 @@ func (k *Keeper) apply(effects semaphore.Effects, running string) (woken bool) {
 		if ref.UID == running {
 			woken = true
 		} else {
+			k.unseen[ref.UID] = true
 			k.options.Wake(cache.NewObjectName(ref.Namespace, ref.Name))
 		}
 	}

@@ -61,6 +61,8 @@ type Keeper struct {
 	nextExpiry, unknownBefore time.Time
 	// namesakes lists the workflows in the ledger by name. A deleted one stays until its pods have stopped.
 	namesakes map[cache.ObjectName][]types.UID
+	// unseen holds the workflows whose standings have changed since they were last asked for.
+	unseen map[string]bool
 }
 
 // NewKeeper returns a keeper that grants nothing until the ledger is opened. [Keeper.ObserveLimit] must be
@@ -78,6 +80,7 @@ func NewKeeper(options Options) *Keeper {
 		ledger:      semaphore.New(),
 		unfollow:    map[lock.ConfigMap]func(){},
 		namesakes:   map[cache.ObjectName][]types.UID{},
+		unseen:      map[string]bool{},
 	}
 	k.saver = newSaver(options, k.toSave)
 	k.history = limitHistory{
@@ -114,6 +117,7 @@ func (k *Keeper) Restore(state lockstatus.State) {
 func (k *Keeper) Standings(uid types.UID) lock.Standings {
 	k.mu.Lock()
 	defer k.mu.Unlock()
+	delete(k.unseen, string(uid))
 	return k.ledger.Standings(string(uid))
 }
 
@@ -150,7 +154,8 @@ func (k *Keeper) propose(workflow lock.Workflow, demand lock.Demand) (answer Ans
 	k.enter(workflow)
 	woken := k.setTime(workflow.UID)
 	changed, effects := k.ledger.Propose(workflow, demand)
-	if k.apply(effects, workflow.UID) || changed || woken {
+	if k.apply(effects, workflow.UID) || changed || woken || k.unseen[workflow.UID] {
+		delete(k.unseen, workflow.UID)
 		return Answer{Changed: true}, false
 	}
 	answer.Held, answer.Waiting = k.ledger.PrepareWrite(workflow.UID)
@@ -218,6 +223,7 @@ func (k *Keeper) Forget(key cache.ObjectName, uid types.UID) {
 	}
 	k.setTime(string(uid))
 	k.apply(k.ledger.Forget(string(uid)), string(uid))
+	delete(k.unseen, string(uid))
 }
 
 // HeldAround returns what a node's pod runs under: its own locks, its ancestors' and the workflow's.

@@ -337,3 +337,16 @@ func TestShrinkKeepsOnlyWhatIsStillInUse(t *testing.T) {
 		assert.Empty(t, c.keeper.Namesakes(key))
 	})
 }
+
+func TestAPlanFromStandingsThatHaveChangedSinceIsMadeAgain(t *testing.T) {
+	inCluster(t, func(t *testing.T, c *cluster) {
+		c.setLimit("1")
+		require.Equal(t, []string{"a"}, c.ask("a", "b"))
+		require.False(t, c.keeper.Standings("b").Of("").Granted)
+		c.forget("a")
+		b := lock.Workflow{UID: "b", Namespace: "ci", Name: "b", Sequence: 'b'}
+		assert.True(t, c.keeper.Propose(b, wantsDB).Changed, "or it would be stored as a waiter that holds the lock")
+		require.True(t, c.keeper.Standings("b").Of("").Granted)
+		assert.False(t, c.keeper.Propose(b, wantsDB).Changed)
+	})
+}

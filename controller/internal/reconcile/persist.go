@@ -81,9 +81,9 @@ func (w writer) persist(s *subject, plan *pass.Plan) error {
 	return err
 }
 
-// neverFits reports whether a version can never be stored. One that is forbidden can, once a policy is mended.
+// neverFits reports whether a version can never be stored. One that is denied can, once a policy is mended.
 func neverFits(err error) bool {
-	return errors.Is(err, store.ErrTooLarge) || fault.Of(err) == fault.Final && !apierrors.IsForbidden(err)
+	return errors.Is(err, store.ErrTooLarge) || fault.Of(err) == fault.Final && !fault.IsDenial(err)
 }
 
 func (w writer) write(s *subject, plan *pass.Plan, maxBytes int) error {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"reflect"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -66,4 +68,22 @@ func TestNodesThatOutgrowTheObjectAreOffloadedAndComeBack(t *testing.T) {
 	written, err = write(1)
 	require.NoError(t, err)
 	assert.Empty(t, written.Offloaded)
+}
+
+func TestOffloadedNodesAreWholeEvenIfTheirTextWasNotKept(t *testing.T) {
+	f := start(t)
+	f.options.Offload = nodeRows{}
+	d := f.create(t).Decode()
+	next := *d.Workflow
+	next.Status.Nodes = v1alpha1.Nodes{}
+	for i := range 12 {
+		id := fmt.Sprint("wf-", i)
+		next.Status.Nodes[id] = &v1alpha1.NodeStatus{ID: id, Message: strings.Repeat("x", keptTextBytes/8)}
+	}
+	written, err := f.Write(f.ctx, d, Version{Workflow: &next, MaxBytes: 1 << 20, OffloadAbove: 1})
+	require.NoError(t, err)
+	require.NotEmpty(t, written.Offloaded)
+	_, read, err := f.ReadWhole(f.ctx, written.Key())
+	require.NoError(t, err)
+	assert.True(t, reflect.DeepEqual(next.Status.Nodes, read.Workflow.Status.Nodes), "%d nodes came back", len(read.Workflow.Status.Nodes))
 }

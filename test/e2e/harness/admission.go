@@ -112,13 +112,19 @@ func (e *Env) Inject(container string) {
 // holds. It returns once try, a dry run of such a request, is refused with the message. The result lifts the policy.
 func (e *Env) Forbid(condition, message string, try func() error) (lift func()) {
 	e.t.Helper()
+	return e.ForbidOn(onPods(registrationv1.OperationAll), condition, message, try)
+}
+
+// ForbidOn is [Env.Forbid] for any resource.
+func (e *Env) ForbidOn(rule registrationv1.RuleWithOperations, condition, message string, try func() error) (lift func()) {
+	e.t.Helper()
 	name, api := clustertest.Name(e.t), admissionclient.NewForConfigOrDie(e.Config())
 	_, err := api.ValidatingAdmissionPolicies().Create(e.Context(), &registrationv1.ValidatingAdmissionPolicy{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec: registrationv1.ValidatingAdmissionPolicySpec{
 			MatchConstraints: &registrationv1.MatchResources{
 				NamespaceSelector: e.ownNamespace(),
-				ResourceRules:     []registrationv1.NamedRuleWithOperations{{RuleWithOperations: onPods(registrationv1.OperationAll)}},
+				ResourceRules:     []registrationv1.NamedRuleWithOperations{{RuleWithOperations: rule}},
 			},
 			Validations: []registrationv1.Validation{{Expression: "!(" + condition + ")", Message: message}},
 		},

@@ -2,8 +2,7 @@
 // make, as cheaply as the API server allows. For each workflow these are:
 //
 //   - one write if it has to wait, to say what for;
-//   - one write when it starts, which holds its grant;
-//   - one write for each batch of grants to its steps;
+//   - one write when it starts, which holds its grant or those of its first steps;
 //   - one create for each pod;
 //   - one write when it ends, with all its nodes.
 //

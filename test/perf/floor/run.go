@@ -103,23 +103,24 @@ func (r *run) run(ctx context.Context, granted <-chan struct{}) {
 	r.finish(ctx)
 }
 
-// createAsGranted stores in one write all the grants that came in during the write before.
+// createAsGranted stores the first grants. A step that inherits a slot of its own workflow is recorded by its pod alone.
 func (r *run) createAsGranted(ctx context.Context, wave []string) {
 	granted := r.pool.claim(len(wave), false)
-	for next := 0; next < len(wave); {
-		<-granted
-		from := next
-		for next++; len(granted) > 0; next++ {
+	<-granted
+	first := wave[:1+len(granted)]
+	var holders []string
+	for i, name := range first {
+		if i > 0 {
 			<-granted
 		}
-		// Pods end in about the order in which they began, so this list has the true one's size.
-		var holders []string
-		for _, name := range wave[min(len(r.ended), from):next] {
-			holders = append(holders, r.namespace+"/"+r.workflow.Name+"/"+v1alpha1.NodeID(r.workflow.Name, name))
-		}
-		r.hold(holders)
-		r.write(ctx, v1alpha1.WorkflowRunning)
-		r.create(ctx, wave[from:next])
+		holders = append(holders, r.namespace+"/"+r.workflow.Name+"/"+v1alpha1.NodeID(r.workflow.Name, name))
+	}
+	r.hold(holders)
+	r.write(ctx, v1alpha1.WorkflowRunning)
+	r.create(ctx, first)
+	for next := len(first); next < len(wave); next++ {
+		<-granted
+		r.create(ctx, wave[next:next+1])
 	}
 }
 

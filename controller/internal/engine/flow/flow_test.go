@@ -104,7 +104,8 @@ func TestALoopsOutcomeDoesNotDependOnWhichItemEndsFirst(t *testing.T) {
 	for _, order := range [][]int{{0, 1, 2, 3, 4, 5}, {5, 4, 3, 2, 1, 0}, {2, 5, 3, 0, 4, 1}} {
 		var o outcome
 		for _, i := range order {
-			o.add(&call{Call: scope.Call{Step: step, Item: &scope.Item{Index: i}}}, items[i], true)
+			o.add(items[i], true)
+			o.note(&call{Call: scope.Call{Step: step, Item: &scope.Item{Index: i}}}, items[i])
 		}
 		assert.Same(t, items[1], o.culprit.node)
 		assert.Same(t, items[3], o.last.node)
