@@ -86,9 +86,13 @@ func TestAClientsStopReachesAStepThatOnlyItsPodRecords(t *testing.T) {
 	stopped := e.WaitPhase("loop", v1alpha1.WorkflowFailed)
 	assert.Equal(t, v1alpha1.NodeSucceeded, e.Node(stopped, "step(0:0)").Phase)
 	assert.Contains(t, e.Node(stopped, "step(1:1)").Message, "workflow shutdown", "its pod was stopped")
-	e.WaitPods("both pods to be released", func(pods []*corev1.Pod) bool {
+	for _, pod := range e.WaitPods("both pods to be released", func(pods []*corev1.Pod) bool {
 		return len(pods) == 2 && len(pods[0].Finalizers)+len(pods[1].Finalizers) == 0
-	})
+	}) {
+		assert.NotContains(t, pod.Annotations, "status.sluice.dev/journal")
+		assert.Contains(t, pod.Annotations, v1alpha1.AnnotationNodeID)
+		assert.Empty(t, pod.ManagedFields)
+	}
 }
 
 func TestALeaderThatIsToldToStopLeavesNoStepUnstored(t *testing.T) {

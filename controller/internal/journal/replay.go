@@ -110,6 +110,8 @@ func stage(node *v1alpha1.NodeStatus) int {
 	switch {
 	case node.Phase.Finished():
 		return 3
+	case node.Type == v1alpha1.NodeTypeSkipped:
+		return -1 // A placeholder of `argo resubmit --memoized`.
 	case nodes.IsWaiter(node):
 		return 0
 	case node.Phase == v1alpha1.NodePending:

@@ -109,7 +109,7 @@ func (w *Writer) note(change nodes.Change, hasPod bool) {
 	switch {
 	case change.Before == nil:
 		w.owed[node.ID] = change.Parents
-	case nodes.IsWaiter(change.Before) && !nodes.IsWaiter(node), isLeaf(node) && !hasPod && change.EnteredPhase():
+	case nodes.IsWaiter(change.Before) && !nodes.IsWaiter(node), change.Before.Type != node.Type, isLeaf(node) && !hasPod && change.EnteredPhase():
 		if _, owed := w.owed[node.ID]; !owed {
 			w.owed[node.ID] = nil
 		}

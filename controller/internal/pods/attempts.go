@@ -29,6 +29,8 @@ type Attempts struct {
 	changed     bool
 	// tries numbers the refusals, and recovered counts the retries that have succeeded since the last one.
 	tries, recovered int
+	// batch is how many creations may be sent without waiting, since half as many have succeeded together.
+	batch int
 
 	backoff time.Duration
 	retryAt time.Time
@@ -86,6 +88,12 @@ func (a *Attempts) Record(node string, err error, transient *regexp.Regexp) erro
 		a.recovered, a.changed = a.recovered+1, true
 	}
 	return err
+}
+
+func (a *Attempts) noteBatch(size int) {
+	if a.batch = max(a.batch, 2*size); len(a.refusals) > 0 {
+		a.batch = 0
+	}
 }
 
 // Prune drops the refusals of the nodes that no longer want a pod.

@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/controller/internal/journal"
 	"sluice.dev/sluice/controller/internal/throttle"
 )
 
@@ -110,11 +111,12 @@ func (m *Manager) finish(ctx context.Context, pod *corev1.Pod, disposal Disposal
 	if !disposal.Delete || pod.DeletionTimestamp != nil {
 		return m.patch(ctx, pod, podPatch{Metadata: metadataPatch{
 			Labels:           map[string]string{v1alpha1.LabelCompleted: "true"},
-			RemoveFinalizers: finalizerOf(pod),
+			Annotations:      map[string]*string{journal.Annotation: nil},
+			RemoveFinalizers: finalizerOf(pod), ManagedFields: untracked,
 		}})
 	}
 	if finalizer := finalizerOf(pod); finalizer != nil {
-		if err := m.patch(ctx, pod, podPatch{Metadata: metadataPatch{RemoveFinalizers: finalizer}}); err != nil {
+		if err := m.patch(ctx, pod, podPatch{Metadata: metadataPatch{RemoveFinalizers: finalizer, ManagedFields: untracked}}); err != nil {
 			return err
 		}
 	}
@@ -136,10 +138,16 @@ type podPatch struct {
 
 type metadataPatch struct {
 	// UID cannot change, so naming it keeps the patch off a later pod of the same name.
-	UID              types.UID         `json:"uid"`
-	Labels           map[string]string `json:"labels,omitempty"`
-	RemoveFinalizers []string          `json:"$deleteFromPrimitiveList/finalizers,omitempty"`
+	UID              types.UID          `json:"uid"`
+	Labels           map[string]string  `json:"labels,omitempty"`
+	Annotations      map[string]*string `json:"annotations,omitempty"`
+	RemoveFinalizers []string           `json:"$deleteFromPrimitiveList/finalizers,omitempty"`
+	ManagedFields    []struct{}         `json:"managedFields,omitempty"`
 }
+
+// untracked clears the managedFields of a pod that has ended. They are a large part of its size, and of what
+// a patch costs the API server.
+var untracked = []struct{}{{}}
 
 type specPatch struct {
 	ActiveDeadlineSeconds int64 `json:"activeDeadlineSeconds"`
@@ -152,7 +160,7 @@ func (m *Manager) patch(ctx context.Context, pod *corev1.Pod, patch podPatch) er
 	if err != nil {
 		return err
 	}
-	_, err = m.client.Pods(pod.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, body, metav1.PatchOptions{})
+	_, err = m.client.Pods(pod.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, body, metav1.PatchOptions{FieldValidation: metav1.FieldValidationIgnore})
 	if cause, ok := apierrors.StatusCause(err, metav1.CauseTypeFieldValueInvalid); apierrors.IsNotFound(err) || (ok && cause.Field == "metadata.uid") {
 		return nil
 	}

@@ -32,9 +32,9 @@ type Remainder struct {
 	Throttled time.Duration
 }
 
-// Start creates pods in batches that double. It stops at an error that is no refusal.
+// Start creates pods in batches that double, from one pass to the next too. It stops at an error that is no refusal.
 func (m *Manager) Start(ctx context.Context, requests []podspec.Request, build Builder, attempts *Attempts) (Remainder, error) {
-	for size := firstBatch; len(requests) > 0; size = min(2*size, len(requests)) {
+	for size := max(firstBatch, attempts.batch); len(requests) > 0; size = min(2*size, len(requests)) {
 		allowed, wait := m.RateLimit.take(min(size, len(requests)))
 		if allowed == 0 {
 			return Remainder{Throttled: wait}, nil
@@ -49,6 +49,7 @@ func (m *Manager) Start(ctx context.Context, requests []podspec.Request, build B
 		if requests = requests[allowed:]; err != nil {
 			return Remainder{}, err
 		}
+		attempts.noteBatch(allowed)
 	}
 	return Remainder{}, nil
 }
