@@ -34,10 +34,10 @@ func (k *lock) verdict(r *request, weight int) verdict {
 	}
 }
 
-// closedTo reports whether an earlier waiter is short of this lock.
+// closedTo reports whether an earlier waiter is short of this lock, or is about to ask for it.
 func (k *lock) closedTo(r *request) bool {
-	if k.shorts == 0 {
-		return false
+	if gated := k.gatedFor(r); gated || k.shorts == 0 {
+		return gated
 	}
 	first := slices.IndexFunc(k.earmarks, func(e earmark) bool { return e.short })
 	return compareRank(k.earmarks[first].nominee, r) < 0

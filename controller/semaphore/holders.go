@@ -70,6 +70,7 @@ func (h *holders) reserve(r *request) {
 		h.waiters.dequeue(r)
 		h.occupy(r, needs, reserved)
 		h.rates.reserve(needs, 1)
+		closeGates(r, needs, r.Behind > 0)
 		for i, n := range needs {
 			if loan := min(n.weight, w.credit(n.lock)); loan > 0 {
 				r.borrow(i, loan)

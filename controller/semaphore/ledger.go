@@ -78,10 +78,11 @@ func (l *Ledger) Restore(identity Workflow, admitted bool, held, waiting []Reque
 func (l *Ledger) Propose(identity Workflow, demand Demand) (changed bool, effects Effects) {
 	w := l.workflow(identity)
 	w.proposal++
+	l.changes.openGates(w, demand.Partial)
 	for i := range demand.Requests {
 		l.list(w, &demand.Requests[i])
 	}
-	l.dropUnlisted(w)
+	l.dropUnlisted(w, demand.Partial)
 	l.admitter.setWanted(w, demand.Admission)
 	l.decide()
 	if w.admission == admissionReserved {
@@ -117,7 +118,8 @@ func (l *Ledger) Forget(uid string) Effects {
 	}
 	l.changes.edit(w)
 	w.proposal++
-	l.dropUnlisted(w)
+	l.changes.openGates(w, false)
+	l.dropUnlisted(w, false)
 	l.admitter.setWanted(w, false)
 	l.holders.commit(w)
 	return l.finish()
@@ -192,7 +194,7 @@ func (l *Ledger) list(w *workflow, asked *Request) {
 }
 
 // dropUnlisted gives up the requests that the latest proposal left out.
-func (l *Ledger) dropUnlisted(w *workflow) {
+func (l *Ledger) dropUnlisted(w *workflow, partial bool) {
 	w.requests = slices.DeleteFunc(w.requests, func(r *request) bool {
 		switch {
 		case r.listed == w.proposal || r.state == releasing:
@@ -201,6 +203,9 @@ func (l *Ledger) dropUnlisted(w *workflow) {
 			l.holders.release(r)
 			return false
 		default:
+			if partial && r.state == reserved {
+				closeGates(r, r.needs, true)
+			}
 			l.holders.withdraw(r)
 			delete(l.requests, requestKey{w, r.Node})
 			return true
@@ -251,7 +256,7 @@ func (l *Ledger) decide() {
 }
 
 func (l *Ledger) discardIfEmpty(w *workflow) {
-	if len(w.requests) == 0 && w.admission == notAdmitted && w.admissionRequest == nil {
+	if len(w.requests)+len(w.gates) == 0 && w.admission == notAdmitted && w.admissionRequest == nil {
 		delete(l.workflows, w.UID)
 		w.quota.workflows--
 		l.quotas.discard(w.Namespace)

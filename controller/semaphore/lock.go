@@ -38,6 +38,7 @@ type lock struct {
 	// earmarks is in order of rank.
 	earmarks          []earmark
 	earmarked, shorts int
+	gates             []*gate
 	touched           bool
 
 	fair   FairShare

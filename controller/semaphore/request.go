@@ -9,6 +9,7 @@ type workflow struct {
 	// requests is in order of arrival.
 	requests []*request
 	batches  []*batch
+	gates    []*gate
 	// admissionRequest is set while the workflow waits for admission without a lock.
 	admissionRequest *request
 	// unsettled is nil while the stored workflow agrees with the ledger.

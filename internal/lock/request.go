@@ -26,8 +26,8 @@ type Request struct {
 	Parent string
 	// Since is when the request began to wait.
 	Since time.Time
-	// Behind counts the items of the node's loop that want the same and have not asked yet. It only adds to the
-	// figures of a queue.
+	// Behind counts the workflow's steps that want the same and have not asked yet. Once this request is granted,
+	// later workflows get none of its locks until the workflow has stated its demand again.
 	Behind int
 }
 
@@ -51,6 +51,8 @@ type Demand struct {
 	// Without it, a workflow whose requests all wait is not counted there, and is admitted together with a grant.
 	Admission bool
 	Requests  []Request
+	// Partial means that another demand follows soon, which may ask for what is behind these requests.
+	Partial bool
 }
 
 // SameClaims reports whether two lists ask for the same, in any order.

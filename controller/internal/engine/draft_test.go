@@ -260,3 +260,16 @@ func TestAWindowHoldsUpNoStepThatCouldRun(t *testing.T) {
 		require.Equal(t, test.starts, len(w.running()), "%s: %s", name, r.wf.Status.Message)
 	}
 }
+
+func TestARaisedLimitServesAllOfALargeLoopBeforeALaterWorkflow(t *testing.T) {
+	t.Parallel()
+	for _, workLimit := range []int{0, 1 << 20} {
+		w := newPoolWorld(t, true, 1)
+		w.workLimit = workLimit
+		const takes = "semaphores: [{configMapKeyRef: {name: limits, key: k}}]"
+		first, later := w.submit("w", fanOut(700, takes)), w.submit("later", fanOut(10, takes))
+		w.settle()
+		w.do([]string{"configmap", "limits", "k=703"}, "")
+		require.Equal(t, []int{700, 3}, []int{len(first.started), len(later.started)}, "with a work limit of %d", workLimit)
+	}
+}

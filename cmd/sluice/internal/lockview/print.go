@@ -65,7 +65,7 @@ func writeNotes(out io.Writer, notes []string) {
 func (l *Lock) heading() string {
 	facts := []string{fmt.Sprintf("%d in use", l.Used), fmt.Sprintf("%d waiting", l.Waiting())}
 	if l.Behind > 0 {
-		facts[1] += fmt.Sprintf(" (%d of them items of loops that are not listed yet)", l.Behind)
+		facts[1] += fmt.Sprintf(" (%d of them steps of large workflows, not listed yet)", l.Behind)
 	}
 	switch {
 	case l.Closed():

@@ -46,7 +46,7 @@ type Lock struct {
 	Holders  []Holder `json:"holders"`
 	// Waiters is in the order in which they are served.
 	Waiters []Waiter `json:"waiters"`
-	// Behind counts the items of large loops that join the queue as it moves.
+	// Behind counts the steps of large workflows that join the queue as it moves.
 	Behind int `json:"behind,omitempty"`
 	// PassedOver are those that want the lock but are not in its queue for now, such as suspended workflows.
 	PassedOver []Waiter `json:"passedOver,omitempty"`

@@ -211,7 +211,7 @@ func (a *Admission) Demand(unreleased []string) lock.Demand {
 	}
 	nestInDaemons(a.state.Nodes, a.requests)
 	onlyWaits, running := len(a.requests) > held, a.state.Next.Status.Phase == v1alpha1.WorkflowRunning
-	return lock.Demand{Requests: a.requests, Admission: a.busy || running && !onlyWaits}
+	return lock.Demand{Requests: a.requests, Admission: a.busy || running && !onlyWaits, Partial: a.state.Work.Yields()}
 }
 
 func (a *Admission) unlisted(requests []lock.Request) map[string]lock.Request {
