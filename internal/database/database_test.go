@@ -214,13 +214,13 @@ func TestNodesThatAreSavedAgainAreNotOld(t *testing.T) {
 		p, row := persistence(t, d, ""), database.NodesVersion{Namespace: "a", UID: "u", Version: "v"}
 		require.NoError(t, p.Migrate(t.Context()))
 		nodes := fmt.Appendf(nil, `{"a":{"message":"\u0000%s"}}`, strings.Repeat("x", 1<<20))
-		require.NoError(t, p.SaveNodes(t.Context(), row, nodes))
+		require.NoError(t, p.SaveNodes(t.Context(), row, string(nodes)))
 		d.Run(t, "update argo_workflows set updatedat = '2020-01-01'")
 		old, err := p.OldNodes(t.Context(), time.Hour)
 		require.NoError(t, err)
 		assert.Equal(t, []database.NodesVersion{row}, old)
 
-		require.NoError(t, p.SaveNodes(t.Context(), row, nodes))
+		require.NoError(t, p.SaveNodes(t.Context(), row, string(nodes)))
 		require.NoError(t, p.DeleteNodes(t.Context(), row, time.Hour))
 		loaded, err := p.LoadNodes(t.Context(), row)
 		require.NoError(t, err)

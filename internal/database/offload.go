@@ -23,10 +23,10 @@ type NodesVersion struct {
 }
 
 // SaveNodes stores the JSON of a workflow's nodes. A row that exists already counts as new again.
-func (p *Persistence) SaveNodes(ctx context.Context, row NodesVersion, nodes []byte) error {
+func (p *Persistence) SaveNodes(ctx context.Context, row NodesVersion, nodes string) error {
 	return p.exec(ctx, "insert into "+p.nodesTable+" (clustername, namespace, uid, version, nodes) values (?, ?, ?, ?, ?) "+
 		p.either("on conflict (clustername, uid, version) do update set", "on duplicate key update")+" updatedat = current_timestamp",
-		p.cluster, row.Namespace, string(row.UID), row.Version, string(nodes))
+		p.cluster, row.Namespace, string(row.UID), row.Version, nodes)
 }
 
 // LoadNodes returns the JSON of a workflow's nodes.

@@ -182,7 +182,7 @@ func (l *Link) Above(maxBytes int) (int, bool) {
 }
 
 // SaveNodes implements [store.Offload].
-func (l *Link) SaveNodes(ctx context.Context, workflow *store.Record, version string, nodes []byte) error {
+func (l *Link) SaveNodes(ctx context.Context, workflow *store.Record, version, nodes string) error {
 	return l.use(ctx, workflow, func(ctx context.Context, tables *database.Persistence) error {
 		return tables.SaveNodes(ctx, database.NodesVersion{Namespace: workflow.Namespace, UID: workflow.UID, Version: version}, nodes)
 	})

@@ -161,14 +161,20 @@ func (e *nodeEncoder) plainSize() int {
 	return size
 }
 
-func (e *nodeEncoder) writePlain(out *bytes.Buffer) error {
-	out.WriteByte('{')
+func (e *nodeEncoder) writePlain(out io.Writer) error {
+	_, err := io.WriteString(out, "{")
 	for _, c := range e.chunks {
-		if c.plain != nil {
-			out.Write(c.plain)
-		} else if _, err := io.CopyN(out, flate.NewReader(bytes.NewReader(c.packed.deflated)), int64(c.size)); err != nil {
+		if err != nil {
 			return err
 		}
+		if c.plain != nil {
+			_, err = out.Write(c.plain)
+		} else {
+			_, err = io.CopyN(out, flate.NewReader(bytes.NewReader(c.packed.deflated)), int64(c.size))
+		}
 	}
-	return out.WriteByte('}')
+	if err == nil {
+		_, err = io.WriteString(out, "}")
+	}
+	return err
 }

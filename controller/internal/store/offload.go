@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"io"
 	"maps"
 	"strconv"
 	"strings"
@@ -24,14 +25,14 @@ type Offload interface {
 	// Above returns the size of an object beyond which its nodes are offloaded, given the most that it may have.
 	// It reports false if nodes are never offloaded.
 	Above(maxBytes int) (int, bool)
-	SaveNodes(ctx context.Context, workflow *Record, version string, nodes []byte) error
+	SaveNodes(ctx context.Context, workflow *Record, version, nodes string) error
 	LoadNodes(ctx context.Context, workflow *Record, version string) ([]byte, error)
 }
 
 // offloading is how one write may offload.
 type offloading struct {
 	above int
-	save  func(version string, nodes []byte) error
+	save  func(version, nodes string) error
 }
 
 // offloads reports whether an object of that size is to have its nodes offloaded.
@@ -42,7 +43,7 @@ func (s *Store) withOffload(ctx context.Context, d *Document, next Version) Vers
 		return next
 	}
 	if above, enabled := s.options.Offload.Above(cmp.Or(next.OffloadAbove, next.MaxBytes)); enabled {
-		next.offload = &offloading{above: above, save: func(version string, nodes []byte) error {
+		next.offload = &offloading{above: above, save: func(version, nodes string) error {
 			if d.attempted = version; version == d.record.Offloaded {
 				return nil
 			}
@@ -63,12 +64,15 @@ func (offloadedForm) save(out *bytes.Buffer, nodes *nodeEncoder, next Version) (
 	if next.offload == nil || nodes.plainSize() > compressednodes.MaxOffloadedBytes {
 		return false, nil
 	}
-	text := bytes.NewBuffer(make([]byte, 0, nodes.plainSize()))
-	if err := nodes.writePlain(text); err != nil {
+	// The text may take 100 MiB, so it is made once, in the form that the database's driver takes.
+	var text strings.Builder
+	text.Grow(nodes.plainSize())
+	hash := sha256.New()
+	if err := nodes.writePlain(io.MultiWriter(&text, hash)); err != nil {
 		return false, err
 	}
-	version := fmt.Sprintf("sha256:%.16x-%d", sha256.Sum256(text.Bytes()), text.Len())
-	if err := next.offload.save(version, text.Bytes()); err != nil {
+	version := fmt.Sprintf("sha256:%.16x-%d", hash.Sum(nil), text.Len())
+	if err := next.offload.save(version, text.String()); err != nil {
 		return false, fmt.Errorf("offloading its nodes: %w", err)
 	}
 	fmt.Fprintf(out, `"offloadNodeStatusVersion":%q`, version)

@@ -19,8 +19,8 @@ type nodeRows map[string][]byte
 
 func (nodeRows) Above(maxBytes int) (int, bool) { return maxBytes, true }
 
-func (r nodeRows) SaveNodes(_ context.Context, _ *Record, version string, nodes []byte) error {
-	r[version] = nodes
+func (r nodeRows) SaveNodes(_ context.Context, _ *Record, version, nodes string) error {
+	r[version] = []byte(nodes)
 	return nil
 }
 
