@@ -67,7 +67,7 @@ type evaluation struct {
 	scope Scope
 	// programs and documents are those that this call has paid for.
 	programs  map[string]*compiled
-	documents map[string]any
+	documents []parsed
 	// growth is how many bytes the tags have added.
 	growth int
 

@@ -4,13 +4,23 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/evilmonkeyinc/jsonpath"
 )
 
 // documents spares a loop in which each item picks its part of one large JSON text from parsing it every time.
 var documents = cache[any]{limit: maxValueWeight}
+
+// lastDocument also spares it the hashing of that text, since a string is found equal to itself at once.
+var lastDocument atomic.Pointer[parsed]
+
+type parsed struct {
+	text  string
+	value any
+}
 
 func (e *evaluation) queryJSON(text, path string) (any, error) {
 	const longestPath = 1024
@@ -32,26 +42,27 @@ func (e *evaluation) queryJSON(text, path string) (any, error) {
 }
 
 func (e *evaluation) document(text string) (any, error) {
-	if document, found := e.documents[text]; found {
-		return document, nil
+	if i := slices.IndexFunc(e.documents, func(known parsed) bool { return known.text == text }); i >= 0 {
+		return e.documents[i].value, nil
 	}
 	work := len(text) * parseCost
 	if err := e.spend(work); err != nil {
 		return nil, err
 	}
-	document, found := documents.get(text)
-	if found {
-		e.saved += work
+	var document any
+	if last := lastDocument.Load(); last != nil && last.text == text {
+		document, e.saved = last.value, e.saved+work
+	} else if known, found := documents.get(text); found {
+		document, e.saved = known, e.saved+work
+		lastDocument.Store(&parsed{text, known})
 	} else {
 		if err := json.Unmarshal([]byte(text), &document); err != nil {
 			return nil, fmt.Errorf("the text is not JSON: %w", err)
 		}
 		documents.add(text, document, len(text)+weigh(document, 0))
 	}
-	if e.documents == nil {
-		e.documents = map[string]any{}
-	}
-	e.documents[text] = document
+	const remembered = 8
+	e.documents = append(e.documents[max(len(e.documents)-remembered+1, 0):], parsed{text, document})
 	return document, nil
 }
 
