@@ -18,8 +18,9 @@ import (
 
 const (
 	flushDelay = 250 * time.Millisecond
-	// draftFrom is about where a write of the status costs more than the pods that it stands for.
-	draftFrom = 150
+	// draftFrom is about where a write of the status costs more than the pods that it stands for. It is less
+	// than a full window, or a workflow that has one would be written for each step.
+	draftFrom = 100
 )
 
 func newReconciler(env environment, w *watches, podManager *pods.Manager, keeper *locks.Keeper, reporter *report.Reporter,

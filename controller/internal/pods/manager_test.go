@@ -18,7 +18,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
-	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/cache"
 
 	"sluice.dev/sluice/api/v1alpha1"
@@ -33,7 +32,7 @@ type fixture struct {
 	*Manager
 
 	workflow    cache.ObjectName
-	admin       typedcorev1.PodInterface
+	admin       corev1client.PodInterface
 	attempts    Attempts
 	loseReplies atomic.Bool
 }

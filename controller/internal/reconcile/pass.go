@@ -45,7 +45,8 @@ func New(o Options) *Reconciler {
 func (r *Reconciler) Reconcile(ctx context.Context, key cache.ObjectName, budget Budget) (Result, error) {
 	s := &subject{state: r.states.take(key), ctx: ctx, key: key, settings: r.options.Settings(key.Namespace), budget: budget}
 	err := r.guarded(s, func() error { return r.pass(s) })
-	s.yielded = s.result.Yielded
+	// Passes that follow one another without a write would fill all cores, as those that yield would.
+	s.yielded = s.result.Yielded || s.draft != nil && !s.result.RequeueAt.After(r.options.Now())
 	// The state is kept only while it is of use, so that a waiter costs no more than its record.
 	if err != nil || s.record.Active() && (!s.record.Waits() || !s.flushAt.IsZero() || s.earlierSpec != nil || s.result.Yielded) {
 		r.states.keep(key, s.state)

@@ -25,7 +25,7 @@ type state struct {
 
 	// evicted means that a draft has been dropped to make room.
 	evicted bool
-	// yielded means that the last pass left work undone.
+	// yielded means that the last pass left work undone, or a draft that goes on at once.
 	yielded bool
 	// earlierSpec is the spec before a client's edit, until the verdict on that edit is stored.
 	earlierSpec *v1alpha1.WorkflowSpec

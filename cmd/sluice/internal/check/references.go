@@ -25,7 +25,7 @@ type resolver struct {
 var errNotGiven = errors.New("the template is not among the objects that are checked")
 
 // Offloads implements [validate.Offloader].
-func (r *resolver) Offloads() bool { return r.set.config.Offloads() }
+func (r *resolver) Offloads() bool { return r.config.Offloads() }
 
 // Warn implements [validate.Reviewer].
 func (r *resolver) Warn(problem validate.Problem) { r.record(Warning, problem) }
