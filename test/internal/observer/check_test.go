@@ -136,6 +136,7 @@ func TestCheckSafety(t *testing.T) {
 		"pod before grant":              {script: "limit 1; start a w1; wf a Running ns/a", grants: true, want: NoGrant},
 		"another step's grant":          {script: "limit 1; wf a Running ns/a/a-1; start a.x s1", grants: true, want: NoGrant},
 		"an inherited slot":             {script: "limit 1; wf a Running ns/a/a-1; start a.x s1 ahead", grants: true},
+		"inherited across a deletion":   {script: "limit 1; wf a Running ns/a/a-1; drop a; start a.x s1 ahead", grants: true},
 		"nothing to inherit":            {script: "limit 1; wf a Running; start a.x s1 ahead", grants: true, want: NoGrant},
 		"inherited too early":           {script: "limit 1; wf a Running ns/a/a; start a s1; start a.x s1 ahead", grants: true, want: OverLimit},
 		"a retry is another step":       {script: "start a(0); end a(0); start a(1)"},

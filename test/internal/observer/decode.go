@@ -160,7 +160,7 @@ func (r *recorder) workflow(name string, value []byte, now Moment) error {
 	}
 	wasOver := workflow.Over()
 	if len(value) == 0 {
-		workflow.Deleted, workflow.Holding = now, nil
+		workflow.Deleted, workflow.Holding, workflow.heldAtDeletion = now, nil, workflow.Holding
 	} else {
 		stored, err := r.decodeWorkflow(value)
 		if err != nil {
@@ -237,7 +237,7 @@ func (w *Workflow) hold(holdings []storedHolding, now Moment) {
 
 func (w *Workflow) holdsAll(locks map[string]int) bool {
 	for lock := range locks {
-		if w == nil || !slices.Contains(w.Holding, lock) {
+		if w == nil || !slices.Contains(w.Holding, lock) && !slices.Contains(w.heldAtDeletion, lock) {
 			return false
 		}
 	}

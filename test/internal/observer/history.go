@@ -60,6 +60,8 @@ type Workflow struct {
 	Grants map[string]Moment `json:"grants,omitempty"`
 	// Holding lists the locks that its status holds now.
 	Holding []string `json:"holding,omitempty"`
+	// heldAtDeletion stays its own until the controller's watch has shown the deletion.
+	heldAtDeletion []string
 }
 
 // Over reports whether the workflow has ended or was deleted.
