@@ -24,6 +24,14 @@ const (
 	logFile = "log.json"
 )
 
+// skippedPrefix starts the error of a container whose dependency failed. Argo's executor has the same words.
+const skippedPrefix = "dependency "
+
+// Skipped reports whether a container that ended so did not run its command, because a dependency failed.
+func Skipped(exitCode int32, message string) bool {
+	return exitCode == ExitError && strings.HasPrefix(strings.TrimPrefix(message, MessagePrefix), skippedPrefix)
+}
+
 // member is one container of a set. A nil one stands alone: it waits for nothing and publishes nothing.
 type member struct {
 	SetContainer
@@ -140,7 +148,7 @@ func (m *member) waitForDependencies(ctx context.Context) (int, error) {
 			case !ended:
 				running = append(running, name)
 			case code != 0:
-				return code, fmt.Errorf("dependency %q exited with non-zero code: %d", name, code)
+				return code, fmt.Errorf("%s%q exited with non-zero code: %d", skippedPrefix, name, code)
 			}
 		}
 		if waiting = running; len(waiting) > 0 {

@@ -1,6 +1,7 @@
 package podstate_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -79,4 +80,28 @@ func TestTheOutcomeDoesNotDependOnWhichStatusesWereSeen(t *testing.T) {
 
 func TestAPodWithMainAloneEndsWithItsLastStatus(t *testing.T) {
 	assert.False(t, after(t, ended("Running", "", "0", "05")).Ended())
+}
+
+func TestASetsFailureIsNeverThatOfASkippedContainer(t *testing.T) {
+	const (
+		set     = `metadata: {annotations: {sluice.dev/containers: "first,second,other"}}` + "\n"
+		runs    = `{running: {}}`
+		failed  = `{terminated: {exitCode: 3, reason: Error}}`
+		skipped = `{terminated: {exitCode: 64, reason: Error, message: 'executor: dependency "first" exited with non-zero code: 3'}}`
+		byArgo  = `{terminated: {exitCode: 64, reason: Error, message: 'dependency "first" exited with non-zero code: 3'}}`
+		broken  = `{terminated: {exitCode: 64, reason: Error, message: 'executor: no task'}}`
+	)
+	for states, want := range map[[3]string]string{
+		{runs, skipped, runs}:   " ",
+		{runs, byArgo, runs}:    " ",
+		{failed, runs, runs}:    "Failed first: Error (exit code 3)",
+		{failed, skipped, runs}: "Failed first: Error (exit code 3)",
+		{runs, skipped, failed}: "Failed other: Error (exit code 3)",
+		{runs, runs, broken}:    "Error no task",
+	} {
+		phase, message := after(t, set+fmt.Sprintf(
+			`status: {phase: Running, containerStatuses: [{name: first, state: %s}, {name: second, state: %s}, {name: other, state: %s}]}`,
+			states[0], states[1], states[2])).SetFailure()
+		assert.Equal(t, want, string(phase)+" "+message, states)
+	}
 }

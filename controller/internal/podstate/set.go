@@ -9,6 +9,7 @@ import (
 
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/controller/internal/podspec"
+	"sluice.dev/sluice/internal/executor"
 )
 
 var mainAlone = []string{v1alpha1.MainContainerName}
@@ -32,6 +33,8 @@ func (p Pod) end() (container string, end *corev1.ContainerStateTerminated) {
 		switch own := p.Termination(name); {
 		case own == nil:
 			allEnded = false
+		case !allEnded && executor.Skipped(own.ExitCode, own.Message):
+			// It can exit before the container that failed has, and the kubelet may tell of it first.
 		case own.ExitCode != 0:
 			return name, own
 		case end == nil || !own.FinishedAt.Before(&end.FinishedAt):
@@ -62,15 +65,13 @@ func (p Pod) ContainerPhase(container string) (v1alpha1.NodePhase, string) {
 	if i < 0 {
 		return "", ""
 	}
-	// Argo's executor and Sluice's exit with this when the fault is not the command's.
-	const exitError = 64
 	state := p.Status.ContainerStatuses[i].State
 	switch end := state.Terminated; {
 	case end != nil && end.ExitCode == 0:
 		return v1alpha1.NodeSucceeded, ""
 	case end != nil:
 		phase := v1alpha1.NodeFailed
-		if end.ExitCode == exitError {
+		if end.ExitCode == executor.ExitError { // Argo's executor has the same code.
 			phase = v1alpha1.NodeError
 		}
 		message, byExecutor := podspec.ExecutorError(end)
