@@ -53,6 +53,7 @@ func (m *Memory) Recycle(unused *v1alpha1.Workflow) { m.nodes.Recycle(unused.Sta
 // Advance makes one pass over a workflow. It first records what the leaves have done, and then walks the templates.
 func Advance(snapshot pass.Snapshot, memory *Memory) pass.Plan {
 	var known nodes.Excess
+	var memo pass.Memo
 	for {
 		state, damage := pass.Begin(snapshot, &memory.nodes, &memory.sweeps)
 		if snapshot.Workflow.Status.Phase.Completed() {
@@ -64,21 +65,24 @@ func Advance(snapshot pass.Snapshot, memory *Memory) pass.Plan {
 		if known.Message != "" {
 			state.Nodes.Excess = known
 		}
-		known = state.Nodes.Excess
+		known, state.Memo = state.Nodes.Excess, memo
 		w := newWorkflow(state, memory)
 		advance(w, memory, damage)
 		if state.Nodes.Excess == known {
 			w.summarize()
 		}
-		switch {
+		switch results, late := state.Memo.Repeat(); {
 		case state.Work.Overrun():
 			memory.derived = derived{}
 			return pass.Plan{Overrun: true, Work: state.Work.Spent()}
-		case state.Nodes.Excess == known:
+		case state.Nodes.Excess != known:
+			// It ran into a limit. What it added on the way is dropped, and it is walked again, halted.
+			known = state.Nodes.Excess
+		case late:
+			memo = results
+		default:
 			return conclude(state)
 		}
-		// It ran into a limit. What it added on the way is dropped, and it is walked again, halted.
-		known = state.Nodes.Excess
 	}
 }
 

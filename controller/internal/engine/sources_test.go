@@ -98,6 +98,12 @@ func (l lookup) Result(id string) (*v1alpha1.WorkflowTaskResult, error) {
 // reporter implements [reconcile.Reporter].
 type reporter struct{ *world }
 
+func (w reporter) Memoize(_ *v1alpha1.Workflow, results []pass.CacheSave) {
+	for _, result := range results {
+		w.cache[result.Cache+"/"+result.Key] = pass.CacheSource{Found: true, Outputs: result.Outputs, Created: w.now}
+	}
+}
+
 func (w reporter) Stored(before *v1alpha1.Workflow, plan pass.Plan, _ map[string]podstate.Pod) {
 	r := w.find(before.Name)
 	r.plan = plan
@@ -105,9 +111,6 @@ func (w reporter) Stored(before *v1alpha1.Workflow, plan pass.Plan, _ map[string
 		if id := change.After.ID; w.unchecked && change.Before == nil || !w.unchecked && change.EnteredPhase() && !slices.Contains(r.order, id) {
 			r.order = append(r.order, id)
 		}
-	}
-	for _, save := range plan.Save {
-		w.cache[save.Cache+"/"+save.Key] = pass.CacheSource{Found: true, Outputs: save.Outputs, Created: w.now}
 	}
 	for _, sample := range plan.Metrics {
 		if sample.RunningSince.IsZero() {

@@ -53,6 +53,8 @@ type world struct {
 	reconciler *reconcile.Reconciler
 	// moved is set by whatever calls for another pass.
 	moved bool
+	// onWake, if set, is called as the ledger wakes a workflow, which another worker could then look at.
+	onWake func(cache.ObjectName)
 }
 
 // run is one workflow with what belongs to it.
@@ -92,7 +94,7 @@ func newWorld(t testing.TB, restarts bool) *world {
 func (w *world) startController() {
 	log := logrus.NewEntry(&logrus.Logger{Out: io.Discard})
 	w.keeper = locks.NewKeeper(locks.Options{
-		ConfigMaps: &w.sources, Wake: func(cache.ObjectName) { w.moved = true }, Log: log,
+		ConfigMaps: &w.sources, Wake: w.wake, Log: log,
 		OnResized: func(semaphore.Resize, *corev1.ConfigMap) {}, OnGranted: func(lock.Request) {},
 	})
 	w.setParallelism(w.parallelism)
@@ -122,6 +124,12 @@ func (w *world) startController() {
 		options.DraftFrom, options.FlushDelay = 1, w.flushDelay
 	}
 	w.reconciler = reconcile.New(options)
+}
+
+func (w *world) wake(key cache.ObjectName) {
+	if w.moved = true; w.onWake != nil {
+		w.onWake(key)
+	}
 }
 
 func (w *world) setParallelism(limit int) {

@@ -16,6 +16,7 @@ import (
 	"sluice.dev/sluice/controller/internal/fault"
 	"sluice.dev/sluice/controller/internal/journal"
 	"sluice.dev/sluice/controller/internal/locks"
+	"sluice.dev/sluice/controller/internal/podstate"
 	"sluice.dev/sluice/controller/internal/store"
 	"sluice.dev/sluice/controller/internal/throttle"
 )
@@ -69,8 +70,7 @@ func (w writer) persist(s *subject, plan *pass.Plan) error {
 	err := w.write(s, plan, maxBytes)
 	switch refusal, refused := fault.RefusalOf(err, nil); {
 	case err == nil:
-		w.locks.Settle(wf.UID, true)
-		w.reporter.Stored(wf, *plan, s.podsOf(plan.Workflow))
+		w.landed(wf, plan, s.podsOf(plan.Workflow))
 	case neverFits(err):
 		s.unconfirmed = nil
 		w.locks.Settle(wf.UID, false)
@@ -79,6 +79,13 @@ func (w writer) persist(s *subject, plan *pass.Plan) error {
 		w.reporter.HeldUp(s.record, refusal)
 	}
 	return err
+}
+
+// landed passes a stored version on. The next holder of a slot starts at once, and must find the results in the cache.
+func (w writer) landed(before *v1alpha1.Workflow, plan *pass.Plan, pods map[string]podstate.Pod) {
+	w.reporter.Memoize(plan.Workflow, plan.Save)
+	w.locks.Settle(before.UID, true)
+	w.reporter.Stored(before, *plan, pods)
 }
 
 // neverFits reports whether a version can never be stored. One that is denied can, once a policy is mended.
@@ -124,9 +131,10 @@ func (w writer) confirm(s *subject) error {
 	before := s.document.Workflow
 	landed := live != nil && live.UID == before.UID && live.ResourceVersion != before.ResourceVersion && shows(live, s.document, plan.Workflow)
 	s.unconfirmed = nil
-	w.locks.Settle(before.UID, landed)
 	if landed {
-		w.reporter.Stored(before, *plan, nil)
+		w.landed(before, plan, nil)
+	} else {
+		w.locks.Settle(before.UID, false)
 	}
 	return nil
 }

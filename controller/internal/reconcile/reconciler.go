@@ -59,6 +59,8 @@ type Prerequisites interface {
 
 // Reporter tells people, metrics and caches what has happened. It never blocks.
 type Reporter interface {
+	// Memoize is called with a version's results when it is known to have landed, before its slots are passed on.
+	Memoize(*v1alpha1.Workflow, []pass.CacheSave)
 	// Stored is called once for each version, when it is known to have landed.
 	Stored(before *v1alpha1.Workflow, plan pass.Plan, pods map[string]podstate.Pod)
 	Warn(workflow *store.Record, reason, message string)

@@ -31,6 +31,11 @@ type Reporter struct {
 	Log       *logrus.Entry
 }
 
+// Memoize makes results known to look-ups.
+func (r *Reporter) Memoize(wf *v1alpha1.Workflow, results []pass.CacheSave) {
+	r.Caches.Save(events.Reference(v1alpha1.KindWorkflow, wf), results)
+}
+
 // Stored passes on what a version says, once it has landed. Pods are by node ID, and may be nil.
 func (r *Reporter) Stored(before *v1alpha1.Workflow, plan pass.Plan, pods map[string]podstate.Pod) {
 	wf, object := plan.Workflow, events.Reference(v1alpha1.KindWorkflow, plan.Workflow)
@@ -41,9 +46,6 @@ func (r *Reporter) Stored(before *v1alpha1.Workflow, plan pass.Plan, pods map[st
 	r.nodes(plan, pods)
 	if warning := specWarning(wf); warning != "" && warning != specWarning(before) {
 		r.WarnOf(object, string(v1alpha1.ConditionSpecWarning), warning)
-	}
-	if len(plan.Save) > 0 {
-		r.Caches.Save(object, plan.Save)
 	}
 	if err := r.Metrics.Record(string(wf.UID), plan.Metrics); err != nil {
 		r.WarnOf(object, string(v1alpha1.ConditionMetricsError), err.Error())

@@ -15,7 +15,7 @@ var cacheKey = regexp.MustCompile(`^[a-zA-Z0-9][-a-zA-Z0-9]{0,252}$`)
 
 // consultCache finishes a node on a hit, and records a miss. Until the cache can be read, the node has neither.
 func consultCache(w *walk, c *call, node *v1alpha1.NodeStatus) *v1alpha1.NodeStatus {
-	outputs, hit, err := lookUp(w, c.Memoize)
+	outputs, hit, err := lookUp(w, c.ID, c.Memoize)
 	switch {
 	case pass.IsNotYet(err):
 		return w.leave(c, w.Nodes.SetMessage(node, err.Error()))
@@ -33,7 +33,7 @@ func consultCache(w *walk, c *call, node *v1alpha1.NodeStatus) *v1alpha1.NodeSta
 	return node
 }
 
-func lookUp(w *walk, memoize *v1alpha1.Memoize) (outputs *v1alpha1.Outputs, hit bool, err error) {
+func lookUp(w *walk, id string, memoize *v1alpha1.Memoize) (outputs *v1alpha1.Outputs, hit bool, err error) {
 	if memoize.Cache == nil || memoize.Cache.ConfigMap == nil {
 		return nil, false, errors.New("memoize.cache.configMap is missing")
 	}
@@ -44,19 +44,18 @@ func lookUp(w *walk, memoize *v1alpha1.Memoize) (outputs *v1alpha1.Outputs, hit 
 	if err != nil {
 		return nil, false, err
 	}
-	cache := memoize.Cache.ConfigMap.Name
-	for _, save := range w.Plan.Save {
-		if save.Cache == cache && save.Key == memoize.Key {
-			return save.Outputs, true, nil
-		}
+	wanted := pass.CacheSave{Cache: memoize.Cache.ConfigMap.Name, Key: memoize.Key, NodeID: id}
+	if result, found := w.Memo.Find(wanted); found {
+		return result.Outputs, true, nil
 	}
-	entry, err := w.Sources.Cached(cache, memoize.Key)
+	entry, err := w.Sources.Cached(wanted.Cache, wanted.Key)
 	switch {
 	case err != nil:
-		return nil, false, pass.NotYet(fmt.Sprintf("Waiting to read cache %s: %v", cache, err))
+		return nil, false, pass.NotYet(fmt.Sprintf("Waiting to read cache %s: %v", wanted.Cache, err))
 	case entry.Problem != "":
 		return nil, false, errors.New(entry.Problem)
 	case !entry.Found || memoize.MaxAge != "" && w.Now.Sub(entry.Created) > maxAge:
+		w.Memo.Missed(wanted)
 		return nil, false, nil
 	}
 	return entry.Outputs, true, nil
@@ -64,6 +63,8 @@ func lookUp(w *walk, memoize *v1alpha1.Memoize) (outputs *v1alpha1.Outputs, hit 
 
 func saveToCache(w *walk, node *v1alpha1.NodeStatus) {
 	if status := node.MemoizationStatus; status != nil && !status.Hit && node.Phase == v1alpha1.NodeSucceeded {
-		w.Plan.Save = append(w.Plan.Save, pass.CacheSave{Cache: status.CacheName, Key: status.Key, NodeID: node.ID, Outputs: node.Outputs})
+		result := pass.CacheSave{Cache: status.CacheName, Key: status.Key, NodeID: node.ID, Outputs: node.Outputs}
+		w.Plan.Save = append(w.Plan.Save, result)
+		w.Memo.Add(result)
 	}
 }

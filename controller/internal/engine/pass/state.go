@@ -26,6 +26,7 @@ type State struct {
 	Spec *v1alpha1.WorkflowSpec
 	Plan Plan
 	Work Work
+	Memo Memo
 
 	// TemplatesStored counts the entries that this pass has written to status.storedTemplates.
 	TemplatesStored int
