@@ -119,7 +119,7 @@ func (a apiServer) Read(_ context.Context, key cache.ObjectName) (*store.Record,
 func (a apiServer) Write(_ context.Context, d *store.Document, next store.Version) (*store.Record, error) {
 	r := a.find(d.Workflow.Name)
 	require.Equal(a.t, r.record.ResourceVersion, d.Workflow.ResourceVersion)
-	if !a.unchecked && !a.drafts {
+	if !a.unchecked {
 		require.NotEqual(a.t, compact(d.Workflow), compact(next.Workflow), "a write that changes nothing")
 	}
 	record, err := d.Save(next, func(object []byte) (string, int64, error) {

@@ -37,13 +37,9 @@ func Covers(plan *pass.Plan, pods map[string]podstate.Pod, held []lock.Request) 
 		return false
 	}
 	// A replay restores the holdings that were given up, and only a node that has finished is sure not to use them.
-	listed := make(map[string]bool, len(plan.Demand.Requests))
-	for _, request := range plan.Demand.Requests {
-		listed[request.Node] = true
-	}
-	return !slices.ContainsFunc(held, func(request lock.Request) bool {
+	return !slices.ContainsFunc(plan.Dropped(held), func(request lock.Request) bool {
 		node := plan.Workflow.Status.Nodes[request.Node]
-		return !listed[request.Node] && (node == nil || !node.Phase.Finished())
+		return node == nil || !node.Phase.Finished()
 	})
 }
 

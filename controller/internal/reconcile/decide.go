@@ -113,13 +113,7 @@ func (d decider) agree(s *subject, snapshot pass.Snapshot) decision {
 // keepListed adds the requests of an earlier round to a plan, and leaves giving them up to the next pass. A round that
 // yields stops at another place once a slot has been passed on, and so may take back the release that allowed it.
 func keepListed(plan *pass.Plan, earlier []lock.Request, now time.Time) {
-	listed := make(map[string]bool, len(plan.Demand.Requests))
-	for _, request := range plan.Demand.Requests {
-		listed[request.Node] = true
-	}
-	for _, request := range earlier {
-		if !listed[request.Node] {
-			plan.Demand.Requests, plan.WakeAt, plan.Deferrable = append(plan.Demand.Requests, request), now, false
-		}
+	if dropped := plan.Dropped(earlier); len(dropped) > 0 {
+		plan.Demand.Requests, plan.WakeAt, plan.Deferrable = append(plan.Demand.Requests, dropped...), now, false
 	}
 }

@@ -49,7 +49,7 @@ func (d *draft) hasRoomFor(plan *pass.Plan) bool {
 }
 
 // whole returns the plan that leads from the stored version to that of a plan which follows the draft.
-func (d *draft) whole(stored *v1alpha1.Workflow, plan pass.Plan) *pass.Plan {
+func (d *draft) whole(stored *v1alpha1.Workflow, plan pass.Plan) pass.Plan {
 	all := draft{workflow: d.workflow, changed: slices.Clip(d.changed), samples: slices.Clip(d.samples)}
 	all.advance(&plan)
 	plan.Changes, plan.Metrics = nil, all.samples
@@ -63,7 +63,7 @@ func (d *draft) whole(stored *v1alpha1.Workflow, plan pass.Plan) *pass.Plan {
 	if d.journaled {
 		plan.Workflow = journal.Close(plan.Workflow, d.journal.Number)
 	}
-	return &plan
+	return plan
 }
 
 // footprint is all that other workflows can tell of one workflow's locks. A draft never changes it, so the stored

@@ -52,7 +52,6 @@ func (d drafter) take(s *subject, before *v1alpha1.Workflow, next decision) (pag
 		return nil, false
 	}
 	if pages, taken = current.journal.Add(plan, next.pods); !taken {
-		current.due = true
 		return nil, false
 	}
 	current.advance(plan)

@@ -54,7 +54,7 @@ func (w writer) persist(s *subject, plan *pass.Plan) error {
 	wf := s.document.Workflow
 	if s.flushAt = (time.Time{}); s.draft != nil {
 		s.draft.due = true
-		*plan = *s.draft.whole(wf, *plan)
+		*plan = s.draft.whole(wf, *plan)
 	}
 	if plan.Workflow == wf {
 		w.locks.Settle(wf.UID, true)

@@ -62,26 +62,23 @@ func (r *roster) advance(w *walk, onExit bool, visit visit) tally {
 	return all
 }
 
-// add walks a call whose number is above that of all open ones. It reports whether the call fell asleep.
-func (r *roster) add(w *walk, number int, visit visit, all *tally) (asleep bool) {
+// add walks a call whose number is above that of all open ones.
+func (r *roster) add(w *walk, number int, visit visit, all *tally) {
 	stirs, deferred := w.Stirs(), len(w.admission.Deferred)
 	part, ended := visit(number)
-	all.merge(part)
-	if ended {
+	switch backlog, alike := sumOf(w.admission.Deferred[deferred:]); {
+	case ended:
+		all.merge(part)
 		r.ended.merge(part)
 		r.retired++
-		return false
-	}
-	backlog, alike := sumOf(w.admission.Deferred[deferred:])
-	if !alike || w.Stirs() != stirs || w.Work.Yields() {
+	case !alike || w.Stirs() != stirs || w.Work.Yields():
+		all.merge(part)
 		r.open = append(r.open, number)
-		return false
+	default:
+		// It falls asleep, and its line counts it from here on.
+		w.admission.Deferred = w.admission.Deferred[:deferred]
+		r.lineOf(backlog.Queue, part.unstarted == 0).push(sleeper{number, part, backlog})
 	}
-	// The line counts it from here on.
-	w.admission.Deferred = w.admission.Deferred[:deferred]
-	all.remove(part)
-	r.lineOf(backlog.Queue, part.unstarted == 0).push(sleeper{number, part, backlog})
-	return true
 }
 
 // sumOf reports false unless there are some deferred steps, all in one queue.

@@ -65,6 +65,20 @@ type Plan struct {
 	Work int
 }
 
+// Dropped returns those of some earlier requests that Demand no longer lists.
+func (p *Plan) Dropped(earlier []lock.Request) (dropped []lock.Request) {
+	listed := make(map[string]bool, len(p.Demand.Requests))
+	for _, request := range p.Demand.Requests {
+		listed[request.Node] = true
+	}
+	for _, request := range earlier {
+		if !listed[request.Node] {
+			dropped = append(dropped, request)
+		}
+	}
+	return dropped
+}
+
 // Replacement is a waiting request that displaces older waiters of its locks, and with Holders their holders too.
 type Replacement struct {
 	Node    string
