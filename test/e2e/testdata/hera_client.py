@@ -2,7 +2,7 @@
 
 import sys
 
-from hera.workflows import DAG, Container, Parameter, Workflow, WorkflowsService
+from hera.workflows import DAG, Container, Parameter, Task, Workflow, WorkflowsService
 from hera.workflows.models import ValueFrom
 
 host, namespace = sys.argv[1:]
@@ -17,10 +17,13 @@ with Workflow(name="hera", namespace=namespace, entrypoint="main", workflows_ser
         outputs=[Parameter(name="word", value_from=ValueFrom(path="/tmp/word"))],
     )
     with DAG(name="main"):
-        first = shout(name="first", arguments={"word": "hello"})
-        first >> shout(name="second", arguments=[first.get_parameter("word")])
+        first = Task(name="first", template=shout, arguments={"word": "hello"})
+        first >> Task(name="second", template=shout, arguments=[first.get_parameter("word")])
 
 workflow.create()
-ended = workflow.wait(poll_interval=1)
-second = next(node for node in ended.status.nodes.values() if node.display_name == "second")
-print(ended.status.phase, second.outputs.parameters[0].value)
+workflow.wait(poll_interval=1)
+status = service.get_workflow("hera").status
+assert status and status.nodes
+outputs = next(node.outputs for node in status.nodes.values() if node.display_name == "second")
+assert outputs and outputs.parameters
+print(status.phase, outputs.parameters[0].value)
