@@ -32,8 +32,8 @@ type Controller struct {
 	configs  *config.Store
 	events   *events.Recorder
 	metrics  *metrics.Metrics
-	// configBackup and defaultsBackup keep the last good versions for the next process.
-	configBackup, defaultsBackup *lastgood.Copies
+	// backups keep the last good versions for the next process.
+	backups map[informers.Kind]*lastgood.Copies
 
 	// mu orders the changes of current with the configs that are applied to it.
 	mu      sync.Mutex
@@ -67,15 +67,19 @@ func New(options Options) (*Controller, error) {
 	c.events = events.NewRecorder(events.Options{
 		Client: c.unfenced.CoreV1(), Yield: c.yield, OnDropped: c.metrics.EventDropped, Log: options.Log,
 	})
-	c.configBackup, c.defaultsBackup = c.newBackup(informers.KindConfig), c.newBackup(informers.KindWorkflowDefaults)
-	c.configs = config.NewStore(config.Options{OnApply: c.applyConfig, OnReport: c.reportConfig, Backup: c.configBackup, Log: options.Log})
+	c.backups = c.newBackups(informers.KindConfig, informers.KindWorkflowDefaults, informers.KindArtifactRepositories, informers.KindExecutorPlugin)
+	c.configs = config.NewStore(config.Options{OnApply: c.applyConfig, OnReport: c.reportConfig, Backup: c.backups[informers.KindConfig], Log: options.Log})
 	return c, nil
 }
 
-func (c *Controller) newBackup(kind informers.Kind) *lastgood.Copies {
-	return lastgood.New(lastgood.Options{
-		Client: c.unfenced.CoreV1().ConfigMaps(c.options.Namespace), Kind: kind, OnFailure: c.events.BackupFailed, Log: c.options.Log,
-	})
+func (c *Controller) newBackups(kinds ...informers.Kind) map[informers.Kind]*lastgood.Copies {
+	backups := map[informers.Kind]*lastgood.Copies{}
+	for _, kind := range kinds {
+		backups[kind] = lastgood.New(lastgood.Options{
+			Client: c.unfenced.CoreV1().ConfigMaps(c.options.Namespace), Kind: kind, OnFailure: c.events.BackupFailed, Log: c.options.Log,
+		})
+	}
+	return backups
 }
 
 // Run works until ctx ends, and then returns nil once all its goroutines have. It may be called once.
@@ -90,8 +94,9 @@ func (c *Controller) Run(ctx context.Context) error {
 	key := informers.Key{Namespace: c.options.Namespace, Name: c.options.ConfigMap}
 	running.Go(func() { c.configs.Run(ctx, c.unfenced.CoreV1(), router, key) })
 	running.Go(func() { c.events.Run(ctx) })
-	running.Go(func() { c.configBackup.Run(ctx) })
-	running.Go(func() { c.defaultsBackup.Run(ctx) })
+	for _, backup := range c.backups {
+		running.Go(func() { backup.Run(ctx) })
+	}
 
 	_, _ = c.configs.Wait(ctx) // It fails only when ctx has ended.
 	for ctx.Err() == nil {
@@ -129,7 +134,9 @@ func (c *Controller) lead(ctx context.Context) error {
 		return err
 	}
 	l := newLeader(env)
-	l.watches.defaults.SetBackup(ctx, c.defaultsBackup)
+	l.watches.defaults.SetBackup(ctx, c.backups[informers.KindWorkflowDefaults])
+	l.watches.sources.Repositories.SetBackup(ctx, c.backups[informers.KindArtifactRepositories])
+	l.watches.sources.Plugins.SetBackup(ctx, c.backups[informers.KindExecutorPlugin])
 	c.metrics.SetNamespaceDefaults(l.watches.defaults)
 	defer c.metrics.SetNamespaceDefaults(nil)
 	c.setLeader(l)

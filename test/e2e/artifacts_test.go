@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"sluice.dev/sluice/api/v1alpha1"
@@ -15,6 +16,7 @@ import (
 	"sluice.dev/sluice/internal/artifact"
 	"sluice.dev/sluice/internal/artifact/localstore"
 	"sluice.dev/sluice/internal/artifact/testbed"
+	"sluice.dev/sluice/internal/localcluster/clustertest"
 	"sluice.dev/sluice/test/e2e/harness"
 )
 
@@ -156,13 +158,14 @@ func TestArtifactRepositoriesFollowEditsButNotInARunningWorkflow(t *testing.T) {
 	submit := func(name, fields string) string {
 		return e.SubmitAs(name, `{entrypoint: save, templates: [`+savesAFile+`], `+fields+`}`)
 	}
-	setDefault := func(value string) {
+	set := func(data map[string]string) (version string) {
 		configMaps := e.Kube.CoreV1().ConfigMaps(e.Namespace)
 		configMap, err := configMaps.Get(t.Context(), artifact.RepositoriesConfigMap, metav1.GetOptions{})
 		require.NoError(t, err)
-		configMap.Data["default"] = value
-		_, err = configMaps.Update(t.Context(), configMap, metav1.UpdateOptions{})
+		configMap.Data = data
+		configMap, err = configMaps.Update(t.Context(), configMap, metav1.UpdateOptions{})
 		require.NoError(t, err)
+		return configMap.ResourceVersion
 	}
 
 	e.WaitMessage(submit("waits", "artifactRepositoryRef: {configMap: other, key: k}"), `no ConfigMap "other"`)
@@ -170,14 +173,26 @@ func TestArtifactRepositoriesFollowEditsButNotInARunningWorkflow(t *testing.T) {
 	e.WaitPhase("waits", v1alpha1.WorkflowSucceeded)
 
 	e.WaitPhase(submit("began", "suspend: true"), v1alpha1.WorkflowRunning)
-	setDefault(e.repository("edited/{{workflow.name}}"))
-	setDefault("s3: {bukcet: b}")
+	// The router may skip a version that is replaced at once, so the invalid key shows that this one was seen.
+	set(map[string]string{"default": e.repository("edited/{{workflow.name}}"), "witness": "s3: ["})
+	e.WaitEvent(e.Namespace, string(config.Refused), "data.witness")
+	refused := set(map[string]string{"default": "s3: {bukcet: b}"})
 	e.WaitEvent(e.Namespace, string(config.Refused), "bukcet")
 	e.PatchWorkflow("began", "spec: {suspend: false}")
 	e.WaitPhase("began", v1alpha1.WorkflowSucceeded)
 	e.WaitPhase(submit("after", ""), v1alpha1.WorkflowSucceeded)
 
-	assert.Equal(t, []string{"began/began/file", "edited/after/file", "other/waits/file"}, e.store.Keys())
+	// The last good value outlasts a restart, and its copy goes once the ConfigMap is mended.
+	clustertest.Wait(t, "the copy", e.Kube.CoreV1().ConfigMaps(e.ControllerNamespace), metav1.ListOptions{LabelSelector: "sluice.dev/last-good=ArtifactRepositories"},
+		func(copies []*corev1.ConfigMap) bool {
+			return len(copies) == 1 && copies[0].Annotations["sluice.dev/source-version"] == refused
+		})
+	e.Controller.Restart()
+	e.WaitPhase(submit("restarted", ""), v1alpha1.WorkflowSucceeded)
+	set(map[string]string{"default": e.repository("mended")})
+	awaitLastGood(t, e.Env, "ArtifactRepositories")
+
+	assert.Equal(t, []string{"began/began/file", "edited/after/file", "edited/restarted/file", "other/waits/file"}, e.store.Keys())
 }
 
 func TestArtifactRepositoryOfTheConfigArchivesLogs(t *testing.T) {

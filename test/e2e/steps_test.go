@@ -115,6 +115,12 @@ func TestPluginsComeFromConfigMapsAndABadEditHarmsNothing(t *testing.T) {
 	e.Apply(strings.Replace(plugin, "image:", "imag:", 1))
 	e.WaitEvent(e.Namespace, "ConfigRefused", `unknown field "imag"`)
 	assert.Equal(t, "own False", said(e.Apply(workflow)))
+
+	awaitLastGood(t, e, v1alpha1.ConfigMapTypeExecutorPlugin, "own ")
+	e.Controller.Restart()
+	assert.Equal(t, "own False", said(e.Apply(workflow)))
+	e.Apply(plugin)
+	awaitLastGood(t, e, v1alpha1.ConfigMapTypeExecutorPlugin)
 }
 
 func TestAnAgentWithoutItsRoleSaysSo(t *testing.T) {

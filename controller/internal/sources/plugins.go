@@ -5,6 +5,9 @@ import (
 	"slices"
 	"sync"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"sluice.dev/sluice/controller/config"
 	"sluice.dev/sluice/controller/informers"
 	"sluice.dev/sluice/internal/step"
@@ -12,9 +15,13 @@ import (
 
 // Plugins keeps the last good version of each executor plugin that a ConfigMap describes.
 type Plugins struct {
+	standIns[step.ExecutorPlugin]
+
 	controllerNamespace string
 	report              func(config.Report)
 	changed             func(namespace string)
+	// refused has the ConfigMaps whose latest edit was. Only Observe uses it.
+	refused sets.Set[informers.Key]
 
 	mu sync.Mutex
 	// installed is by namespace, and then by the ConfigMap's name.
@@ -24,7 +31,10 @@ type Plugins struct {
 // NewPlugins returns an empty cache, whose Observe must be subscribed to KindExecutorPlugin. It reports each edit that
 // is wrong, and calls changed with the namespace of any other.
 func NewPlugins(controllerNamespace string, report func(config.Report), changed func(namespace string)) *Plugins {
-	return &Plugins{controllerNamespace: controllerNamespace, report: report, changed: changed, installed: map[string]map[string]step.ExecutorPlugin{}}
+	return &Plugins{
+		controllerNamespace: controllerNamespace, report: report, changed: changed,
+		refused: sets.New[informers.Key](), installed: map[string]map[string]step.ExecutorPlugin{},
+	}
 }
 
 // Observe takes in the state of a ConfigMap.
@@ -33,12 +43,31 @@ func (p *Plugins) Observe(event informers.Event) {
 	case informers.Present:
 		plugin, err := step.PluginIn(event.ConfigMap)
 		if err != nil {
+			p.keepLastGood(event.Key, event.ConfigMap)
 			p.report(config.Report{Outcome: config.Refused, ConfigMap: event.ConfigMap, Message: "Executor plugin refused; its last good version stays, if it has one: " + err.Error()})
 			return
 		}
 		p.set(event.Key, &plugin)
 	case informers.Absent:
 		p.set(event.Key, nil)
+	default:
+		return
+	}
+	if p.refused.Has(event.Key) {
+		p.refused.Delete(event.Key)
+		p.backup.Delete(event.Key)
+	}
+}
+
+func (p *Plugins) keepLastGood(key informers.Key, refused *corev1.ConfigMap) {
+	p.refused.Insert(key)
+	p.mu.Lock()
+	plugin, installed := p.installed[key.Namespace][key.Name]
+	p.mu.Unlock()
+	if installed {
+		p.save(refused, plugin)
+	} else if plugin, found := p.restore(refused); found {
+		p.set(key, &plugin)
 	}
 }
 

@@ -20,6 +20,8 @@ import (
 
 // Repositories reads ConfigMaps of artifact repositories, and keeps the last good value of each key.
 type Repositories struct {
+	standIns[goodRepositories]
+
 	controllerNamespace string
 	report              func(config.Report)
 
@@ -29,12 +31,20 @@ type Repositories struct {
 
 // repositories is one version of a ConfigMap. It is immutable.
 type repositories struct {
-	uid        types.UID
-	version    string
-	defaultKey string
-	// good has the last good value of each key, and problems says what is wrong with the others.
-	good     map[string]*artifact.Repository
+	goodRepositories
+
+	uid     types.UID
+	version string
+	// problems says what is wrong with the keys that are invalid.
 	problems map[string]string
+	// saved means that the next leader is left a copy.
+	saved bool
+}
+
+// goodRepositories has the last good value of each key, and of the annotation that names the default.
+type goodRepositories struct {
+	DefaultKey string                          `json:"defaultKey"`
+	Good       map[string]*artifact.Repository `json:"repositories"`
 }
 
 // NewRepositories returns an empty cache, whose Observe must be subscribed to KindArtifactRepositories.
@@ -51,6 +61,9 @@ func (r *Repositories) Observe(event informers.Event) {
 	case informers.Absent:
 		r.mu.Lock()
 		defer r.mu.Unlock()
+		if last := r.parsed[event.Key]; last != nil && last.saved {
+			r.backup.Delete(event.Key)
+		}
 		delete(r.parsed, event.Key)
 	}
 }
@@ -58,13 +71,24 @@ func (r *Repositories) Observe(event informers.Event) {
 func (r *Repositories) read(key informers.Key, configMap *corev1.ConfigMap) *repositories {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	last := r.parsed[key]
-	if last == nil || last.uid != configMap.UID {
-		last = &repositories{}
+	last, known := r.parsed[key]
+	if !known || last.uid != configMap.UID {
+		last = &repositories{saved: known && last.saved}
 	} else if !store.Newer(configMap.ResourceVersion, last.version) {
 		return last
 	}
 	next, refused, warnings := last.next(configMap)
+	// One of another name is watched only while it is waited for, so nobody would delete its copy.
+	switch next.saved = len(refused) > 0 && key.Name == artifact.RepositoriesConfigMap; {
+	case next.saved && known:
+		r.save(configMap, next.goodRepositories)
+	case next.saved:
+		if restored, found := r.restore(configMap); found {
+			next.goodRepositories = restored
+		}
+	case last.saved:
+		r.backup.Delete(key)
+	}
 	if len(refused) > 0 {
 		r.report(config.Report{Outcome: config.Refused, ConfigMap: configMap, Message: "Artifact repository refused; its last good value stays, if it has one: " + refused.Error()})
 	}
@@ -77,8 +101,8 @@ func (r *Repositories) read(key informers.Key, configMap *corev1.ConfigMap) *rep
 
 func (last *repositories) next(configMap *corev1.ConfigMap) (next *repositories, refused, warnings validate.Problems) {
 	next = &repositories{
-		uid: configMap.UID, version: configMap.ResourceVersion, defaultKey: configMap.Annotations[artifact.DefaultRepositoryAnnotation],
-		good: map[string]*artifact.Repository{}, problems: map[string]string{},
+		goodRepositories: goodRepositories{configMap.Annotations[artifact.DefaultRepositoryAnnotation], map[string]*artifact.Repository{}},
+		uid:              configMap.UID, version: configMap.ResourceVersion, problems: map[string]string{},
 	}
 	for _, key := range slices.Sorted(maps.Keys(configMap.Data)) {
 		repository, doubts, err := validate.Repository("data."+key, []byte(configMap.Data[key]))
@@ -86,14 +110,14 @@ func (last *repositories) next(configMap *corev1.ConfigMap) (next *repositories,
 			refused = append(refused, validate.Problem{Cause: err.Error()})
 			next.problems[key] = fmt.Sprintf("ConfigMap %s/%s is invalid: %v", configMap.Namespace, configMap.Name, err)
 		}
-		next.good[key] = cmp.Or(repository, last.good[key])
+		next.Good[key] = cmp.Or(repository, last.Good[key])
 	}
-	if _, exists := configMap.Data[next.defaultKey]; !exists && next.defaultKey != "" {
+	if _, exists := configMap.Data[next.DefaultKey]; !exists && next.DefaultKey != "" {
 		refused = append(refused, validate.Problem{
-			Field: "metadata.annotations[" + artifact.DefaultRepositoryAnnotation + "]", Cause: fmt.Sprintf("there is no key %q", next.defaultKey),
+			Field: "metadata.annotations[" + artifact.DefaultRepositoryAnnotation + "]", Cause: fmt.Sprintf("there is no key %q", next.DefaultKey),
 		})
-		if next.good[last.defaultKey] != nil {
-			next.defaultKey = last.defaultKey
+		if next.Good[last.DefaultKey] != nil {
+			next.DefaultKey = last.DefaultKey
 		}
 	}
 	return next, refused, warnings
@@ -126,11 +150,11 @@ func (r *Repositories) answer(configMap informers.Key, key string, state informe
 		return pass.RepositorySource{Problem: fmt.Sprintf("ConfigMap %s cannot be read", configMap)}
 	}
 	parsed := r.read(configMap, state.ConfigMap)
-	if key = cmp.Or(key, parsed.defaultKey); parsed.good[key] == nil {
+	if key = cmp.Or(key, parsed.DefaultKey); parsed.Good[key] == nil {
 		return pass.RepositorySource{Problem: parsed.problems[key]}
 	}
 	return pass.RepositorySource{Status: &artifact.RepositoryStatus{
 		RepositoryRef: artifact.RepositoryRef{ConfigMap: configMap.Name, Key: key},
-		Namespace:     configMap.Namespace, ArtifactRepository: parsed.good[key],
+		Namespace:     configMap.Namespace, ArtifactRepository: parsed.Good[key],
 	}}
 }
