@@ -9,6 +9,8 @@ type grant struct {
 	borrowed []int
 	// proposed means that the pending write records this reservation.
 	proposed bool
+	// released is the tick at which its release began.
+	released uint64
 }
 
 // unsettled is what the next write of a workflow changes.
@@ -116,6 +118,7 @@ func (h *holders) vacate(r *request) {
 	for _, n := range r.needs {
 		n.lock.used -= n.weight
 		delete(n.lock.holders, r)
+		delete(n.lock.releasing, r)
 		h.changes.touch(n.lock)
 	}
 	h.locks.use(r.needs, -1)
@@ -151,9 +154,10 @@ func (h *holders) withdraw(r *request) {
 // release begins the end of a stored holding.
 func (h *holders) release(r *request) {
 	w := r.workflow
-	r.state = releasing
+	r.state, r.released = releasing, h.changes.tick()
 	h.count(r, -1)
 	for _, n := range r.needs {
+		n.lock.releasing.add(r)
 		w.addCredit(n.lock, n.weight)
 	}
 	w.pending().releasing = append(w.pending().releasing, r)
@@ -171,6 +175,7 @@ func (h *holders) hold(r *request) {
 	r.state = held
 	h.count(r, 1)
 	for _, n := range r.needs {
+		delete(n.lock.releasing, r)
 		r.workflow.addCredit(n.lock, -n.weight)
 	}
 }

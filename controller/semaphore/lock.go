@@ -22,6 +22,8 @@ type lock struct {
 	users int
 
 	holders set[*request]
+	// releasing are those of the holders whose end is not stored yet.
+	releasing set[*request]
 	// used counts the slots that are reserved, held or being released. A lent slot counts once.
 	used int
 	// reserved counts the slots of grants that are not stored yet.

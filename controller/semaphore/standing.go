@@ -23,8 +23,26 @@ func (l *Ledger) Standings(uid string) Standings {
 			shared = new(standing)
 		}
 		all.ByNode[r.Node] = shared
+		if r.state == waiting && r.isBehindRelease() {
+			if all.BehindRelease == nil {
+				all.BehindRelease = map[string]bool{}
+			}
+			all.BehindRelease[r.Node] = true
+		}
 	}
 	return all
+}
+
+// isBehindRelease leaves out later releases, since a lock in heavy use always has one under way.
+func (r *request) isBehindRelease() bool {
+	for _, n := range r.batch.needs {
+		for holder := range n.lock.releasing {
+			if holder.workflow != r.workflow && holder.released < r.arrival {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // Held returns the claims that a node has been granted, or nil.

@@ -61,6 +61,9 @@ type Standings struct {
 	// ByNode is keyed by node ID, which is empty for the workflow itself. Requests that stand alike share one
 	// value, which is never modified.
 	ByNode map[string]*Standing
+	// BehindRelease has the nodes that began to wait while another workflow's release of their lock was being
+	// stored, and still is. A client may have seen that lock free. Nobody is woken when this ends.
+	BehindRelease map[string]bool
 }
 
 // Of returns the state of a node's request, or of the workflow's own for an empty node.

@@ -133,6 +133,10 @@ func (a apiServer) Write(_ context.Context, d *store.Document, next store.Versio
 	if r.writes, r.bytesWritten = r.writes+1, r.bytesWritten+len(r.object); !a.unchecked {
 		r.wfJSON = compact(r.wf)
 	}
+	if client := a.beforeReply; client != nil {
+		a.beforeReply = nil
+		client()
+	}
 	return record, nil
 }
 

@@ -135,7 +135,7 @@ func (w *workflow) wait(locks lockspec.Spec, request lock.Request, standing lock
 		w.flow.EndUnrun(v1alpha1.NodeFailed, flow.WaitTimeout(locks.Policy, cmp.Or(standing.BlockedBy, locks.Claims[0].Lock)))
 		return true
 	}
-	if phase, cause := flow.PolicyEnding(locks.Policy, standing); phase != "" {
+	if phase, cause := flow.PolicyEnding(w.State, "", locks.Policy); phase != "" {
 		w.flow.EndUnrun(phase, cause)
 		w.admission.Repeat(request)
 		return true

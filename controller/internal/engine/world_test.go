@@ -55,6 +55,8 @@ type world struct {
 	moved bool
 	// onWake, if set, is called as the ledger wakes a workflow, which another worker could then look at.
 	onWake func(cache.ObjectName)
+	// beforeReply, if set, is called once: when the next write is stored, and its writer has yet to hear so.
+	beforeReply func()
 }
 
 // run is one workflow with what belongs to it.

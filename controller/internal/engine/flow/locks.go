@@ -7,9 +7,13 @@ import (
 	"sluice.dev/sluice/controller/internal/engine/admission"
 	"sluice.dev/sluice/controller/internal/engine/body"
 	"sluice.dev/sluice/controller/internal/engine/nodes"
+	"sluice.dev/sluice/controller/internal/engine/pass"
 	"sluice.dev/sluice/internal/lock"
 	"sluice.dev/sluice/internal/lockspec"
 )
+
+// releaseRecheck is how soon a waiter that would be skipped looks again whether a release went to another.
+const releaseRecheck = 100 * time.Millisecond
 
 // locked advances a call whose template takes locks.
 type locked struct {
@@ -97,7 +101,7 @@ func (l locked) acquire(node *v1alpha1.NodeStatus) *v1alpha1.NodeStatus {
 		node = l.create(c, c.nodeType(), l.parents)
 		l.Reached(c.TimeoutAt(node))
 	}
-	if phase, cause := PolicyEnding(c.Locks.Policy, l.standing); phase != "" {
+	if phase, cause := PolicyEnding(l.State, c.ID, c.Locks.Policy); phase != "" {
 		l.admission.Repeat(admission.RequestOf(&c.Call, since))
 		return l.Nodes.Finish(c.ID, phase, cause)
 	}
@@ -188,11 +192,14 @@ func WaitTimeout(policy lockspec.Policy, name lock.Name) nodes.Cause {
 }
 
 // PolicyEnding gives the phase in which a lock policy ends a waiter, if one does.
-func PolicyEnding(policy lockspec.Policy, standing lock.Standing) (v1alpha1.NodePhase, nodes.Cause) {
-	switch {
+func PolicyEnding(s *pass.State, node string, policy lockspec.Policy) (v1alpha1.NodePhase, nodes.Cause) {
+	switch standing := s.Locks.Of(node); {
 	case standing.ReplacedBy != "":
 		return v1alpha1.NodeFailed, notAcquired("Replaced by workflow " + standing.ReplacedBy)
-	case standing.Busy && policy.WhenBusy == lockspec.Skip:
+	case !standing.Busy || policy.WhenBusy != lockspec.Skip:
+	case s.Locks.BehindRelease[node]:
+		s.WakeAt(s.Now.Add(releaseRecheck))
+	default:
 		return v1alpha1.NodeSkipped, notAcquired("Skipped because " + string(standing.BlockedBy) + " lock is taken")
 	}
 	return "", nodes.Cause{}
