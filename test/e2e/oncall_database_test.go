@@ -16,17 +16,19 @@ func TestOnCallSeesAndSteersADatabaseLock(t *testing.T) {
 	t.Parallel()
 	db, options := dbtest.New(t, dbtest.PostgreSQL), harness.Options{Mode: harness.ClusterWide} // Each has an instanceID.
 	a, b := newDatabaseEnv(t, db, options).share("a"), newDatabaseEnv(t, db, options).share("b")
-	const pool = "shared/Database/pool"
+	// The commands read the whole cluster, where the lock's name must not be that of another test's.
+	home := a.ControllerNamespace
+	pool, job := home+"/Database/pool", lockJob{own: `{semaphores: [{database: {key: pool}, namespace: ` + home + `}]}`}
 	config := "--configmap=" + a.ControllerNamespace + "/" + harness.ConfigMapName
 	assert.Contains(t, a.sluice(2, "limit", "set", pool, "1", config), `the database has no limit "pool"`)
 	assert.Contains(t, a.sluice(0, "limit", "set", pool, "1", "--create", config), "from none to 1")
-	assert.Regexp(t, "^Database/pool\n:4\n", a.complete("limit", "get", "-n", "shared", config, "Da"))
+	assert.Regexp(t, "^Database/pool\n:4\n", a.complete("limit", "get", "-n", home, config, "Da"))
 
-	b.submit(lockJob{own: lockPool}, "theirs")
+	b.submit(job, "theirs")
 	b.runs("theirs")
-	a.submit(lockJob{own: lockPool}, "ours")
+	a.submit(job, "ours")
 	assert.Contains(t, a.sluice(0, "why", "ours", config),
-		"database semaphore pool of namespace shared, which is full with 1 of 1 slots in use.\n  "+b.Namespace+"/theirs on b holds 1 slot")
+		"database semaphore pool of namespace "+home+", which is full with 1 of 1 slots in use.\n  "+b.Namespace+"/theirs on b holds 1 slot")
 	assert.Contains(t, a.sluice(0, "why", "ours"), "pass --configmap", "a config that nobody has named chooses no host")
 	origin, _ := a.serveUI()
 	lockPage := origin + "/lock?name=" + pool
@@ -47,7 +49,7 @@ func TestOnCallSeesAndSteersADatabaseLock(t *testing.T) {
 	a.link.Cut()
 	assert.Contains(t, a.sluice(0, "locks", "ours", config), "the database cannot be read")
 	forwarded := fmt.Sprintf("--database-address=127.0.0.1:%d", b.link.Port())
-	assert.Contains(t, a.sluice(0, "limit", "open", "Database/pool", "-n", "shared", config, forwarded), "from 0 (closed) to 1")
+	assert.Contains(t, a.sluice(0, "limit", "open", "Database/pool", "-n", home, config, forwarded), "from 0 (closed) to 1")
 	a.link.Mend()
 	a.runs("ours")
 }
