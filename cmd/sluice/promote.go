@@ -79,7 +79,7 @@ func (o *promoteOptions) run(cmd *cobra.Command, args []string) error {
 	if plan.FairShare != "" {
 		result.Notes = []string{fmt.Sprintf("%s has fair share, so other shares still take their turns.", plan.FairShare)}
 	}
-	result.Notes = append(result.Notes, snapshot.Notes...)
+	result.Notes = append(result.Notes, snapshot.NotesOn(workflow)...)
 	return o.output.print(cmd.OutOrStdout(), result.text(), result)
 }
 

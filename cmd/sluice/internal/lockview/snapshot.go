@@ -44,17 +44,18 @@ type Observation struct {
 type Snapshot struct {
 	// Locks is sorted by name.
 	Locks []*Lock
-	// Notes say why holders or waiters may be missing.
-	Notes []string
 	// Workflows is oldest first.
 	Workflows     []*Workflow
 	Installations []*Installation
 	// Expires is when a rate next changes the picture by itself. It is zero if none will.
 	Expires time.Time
 
-	hidden []string
-	byName map[types.NamespacedName]*Workflow
-	groups map[*Workflow]*group
+	// hidden and unread say what could not be read: of the cluster, and of the database.
+	hidden, unread []string
+	// unclear are the workflows that have a problem.
+	unclear []*Workflow
+	byName  map[types.NamespacedName]*Workflow
+	groups  map[*Workflow]*group
 	// places is built on demand, since only explanations need it.
 	places func() map[types.NamespacedName]*places
 }
@@ -70,15 +71,14 @@ func Build(o Observation) *Snapshot {
 		return cmp.Or(a.Workflow.Created.Compare(b.Workflow.Created), lockstatus.ByArrival(a.State, b.State))
 	})
 	if o.OnlyIn != "" {
-		s.Notes = append(s.Notes, fmt.Sprintf("You may list workflows in namespace %s, but not in all. "+
+		s.hidden = append(s.hidden, fmt.Sprintf("You may list workflows in namespace %s, but not in all. "+
 			"Holders and waiters elsewhere are not shown, so a queue may be longer than it looks.", o.OnlyIn))
 	}
-	s.Notes = append(s.Notes, o.Notes...)
-	s.hidden = slices.Clone(s.Notes)
+	s.hidden = append(s.hidden, o.Notes...)
 	for _, w := range s.Workflows {
 		s.byName[w.key()] = w
 		if w.problem != "" {
-			s.Notes = append(s.Notes, w.problem)
+			s.unclear = append(s.unclear, w)
 		}
 	}
 	limits := newLimitReader(o)
@@ -107,7 +107,7 @@ func Build(o Observation) *Snapshot {
 func (s *Snapshot) addIdle(limits *limitReader) {
 	idle, err := limits.idle(s.Locks)
 	if err != nil {
-		s.Notes = append(s.Notes, fmt.Sprintf("The database of shared locks cannot be read: %v.", err))
+		s.unread = append(s.unread, fmt.Sprintf("The database of shared locks cannot be read: %v.", err))
 	}
 	for _, l := range idle {
 		if s.Locks = append(s.Locks, l); l.Shared {
@@ -122,13 +122,38 @@ func (w *Workflow) key() types.NamespacedName {
 
 // Report returns the locks that the filter chooses.
 func (s *Snapshot) Report(filter Filter) Report {
-	report := Report{Locks: []*Lock{}, Notes: s.Notes, Hidden: s.hidden, Partial: len(s.Notes) > 0}
+	report := Report{Locks: []*Lock{}, Hidden: s.hidden}
 	for _, l := range s.Locks {
 		if filter.matches(l) {
 			report.Locks, report.Partial = append(report.Locks, l), report.Partial || l.Unseen != ""
 		}
 	}
+	report.Notes = s.Notes(filter.Namespace, report.Locks)
+	report.Partial = report.Partial || len(report.Notes) > 0
 	return report
+}
+
+// Notes say why holders or waiters may be missing from some locks, or from those of a namespace, which is empty for all.
+func (s *Snapshot) Notes(namespace string, locks []*Lock) []string {
+	notes := slices.Concat(s.hidden, s.unread)
+	shown := func(name lock.Name) bool {
+		return name.Namespace() == namespace || slices.ContainsFunc(locks, func(l *Lock) bool { return l.Name == name })
+	}
+	for _, w := range s.unclear {
+		if namespace == "" || namespace == w.Workflow.Namespace || slices.ContainsFunc(w.awaited, shown) {
+			notes = append(notes, w.problem)
+		}
+	}
+	return notes
+}
+
+// NotesOn returns the notes on a workflow's namespace and queues.
+func (s *Snapshot) NotesOn(w *Workflow) []string {
+	var locks []*Lock
+	for _, p := range s.placesOf(w).queued {
+		locks = append(locks, p.lock)
+	}
+	return s.Notes(w.Workflow.Namespace, locks)
 }
 
 // Named returns the locks of that full name: one for each controller that counts it.

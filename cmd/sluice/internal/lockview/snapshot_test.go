@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"sluice.dev/sluice/api/v1alpha1"
 	"sluice.dev/sluice/cmd/sluice/internal/lockview"
@@ -148,6 +149,29 @@ func TestADamagedWorkflowIsNotedAndHidesNoOther(t *testing.T) {
 	require.Len(t, report.Notes, 1)
 	assert.Contains(t, report.Notes[0], "ci/bad cannot be read in full")
 	assert.Len(t, report.Locks[0].Waiters, 1)
+}
+
+func TestAWorkflowIsNotedOnlyWhereItMayBeMissing(t *testing.T) {
+	w := newWorld(t, "0")
+	w.waiter("sound", slots(db, 1))
+	offloaded := func(namespace string, awaited lock.Name) {
+		wf := w.add("large", v1alpha1.WorkflowRunning)
+		wf.Namespace, wf.UID, wf.Status.OffloadNodeStatusVersion = namespace, types.UID(namespace), "v1"
+		wf.Status.Synchronization = &v1alpha1.SynchronizationStatus{
+			Semaphore: &v1alpha1.SemaphoreStatus{Waiting: []v1alpha1.SemaphoreHolding{{Semaphore: string(awaited)}}},
+		}
+	}
+	offloaded("guest", db)
+	offloaded("stranger", lock.SemaphoreName("stranger", "limits", "db"))
+	snapshot := w.snapshot()
+
+	notes := snapshot.Report(lockview.Filter{Namespace: "ci"}).Notes
+	require.Len(t, notes, 1)
+	assert.Contains(t, notes[0], "guest/large are offloaded")
+	assert.Equal(t, notes, snapshot.Explain(snapshot.Workflow(types.NamespacedName{Namespace: "ci", Name: "sound"})).Notes)
+	assert.Equal(t, notes, snapshot.Report(lockview.Filter{Namespace: "guest"}).Notes)
+	assert.Len(t, snapshot.Report(lockview.Filter{}).Notes, 2)
+	assert.False(t, snapshot.Report(lockview.Filter{Namespace: "elsewhere"}).Partial)
 }
 
 func TestATimelineSetsWaitingApartFromRunning(t *testing.T) {

@@ -118,7 +118,7 @@ func (s *Snapshot) Explain(w *Workflow) Explanation {
 		}
 	}
 	if len(e.Causes) > 0 {
-		e.Notes = append(e.Notes, s.Notes...)
+		e.Notes = append(e.Notes, s.NotesOn(w)...)
 	}
 	for _, d := range w.delays {
 		e.Causes = append(e.Causes, Cause{Reason: d.reason, Step: d.step, Steps: d.steps, Sentence: words.ofDelay(d)})

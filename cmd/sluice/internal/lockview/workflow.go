@@ -32,8 +32,9 @@ type Workflow struct {
 	// delays are the waits that have nothing to do with locks, one for each reason.
 	delays  []delay
 	running int
-	// problem says why some of its requests may be missing.
+	// problem says why some of its requests may be missing. With one, awaited has the locks whose queues may lack them.
 	problem string
+	awaited []lock.Name
 }
 
 type step struct {
@@ -79,6 +80,9 @@ func Summarize(wf *v1alpha1.Workflow, unreadable error) *Workflow {
 	}
 	if unreadable != nil {
 		w.problem = fmt.Sprintf("The status of workflow %s/%s cannot be read in full: %v.", wf.Namespace, wf.Name, unreadable)
+	}
+	if w.problem != "" {
+		w.awaited = lockstatus.Awaited(wf)
 	}
 	if w.Phase.Completed() {
 		return w

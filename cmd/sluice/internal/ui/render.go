@@ -65,7 +65,7 @@ func (v *version) render(p page) (result view) {
 		if result = p(v.Snapshot, time.Now()); v.Err != nil {
 			result.stale = v.Err.Error()
 		}
-		result.notes = v.Snapshot.Notes
+		result.notes = v.Snapshot.Notes("", nil)
 	case v.Err != nil:
 		result = failure(v.Err)
 	default:
