@@ -41,14 +41,6 @@ func (h *handlers) connect(workflows *store.Store, defaults *config.NamespaceDef
 	h.pods, h.locks, h.completer, h.crons = podManager, keeper, completer, crons
 }
 
-func (h *handlers) wake(key cache.ObjectName, urgent bool) {
-	if urgent {
-		h.queue.AddUrgent(key)
-	} else {
-		h.queue.Add(key)
-	}
-}
-
 func (h *handlers) onListed(string) { signal(h.listed) }
 
 func (h *handlers) onUnfinished(change informers.Change[*store.Record]) {
@@ -57,8 +49,10 @@ func (h *handlers) onUnfinished(change informers.Change[*store.Record]) {
 	case change.Deleted || !record.Active():
 		h.metrics.Forget(string(record.UID))
 		h.queue.AddUrgent(record.Key())
+	case record.ShuttingDown:
+		h.queue.AddUrgent(record.Key())
 	default:
-		h.wake(record.Key(), record.ShuttingDown)
+		h.queue.Add(record.Key())
 	}
 }
 

@@ -45,8 +45,9 @@ type leader struct {
 func newLeader(env environment) *leader {
 	l := &leader{environment: env, queue: queue.New("workflow_queue", env.metrics.Queues()), listed: make(chan struct{}, 1)}
 	h := &handlers{environment: env, queue: l.queue, listed: l.listed}
+	podEvents := queue.NewGatherer(l.queue)
 	l.pods = pods.NewManager(pods.Options{
-		Client: env.kube.CoreV1(), Wake: h.wake, Yield: l.queue.AwaitLull,
+		Client: env.kube.CoreV1(), Wake: podEvents.Add, Yield: l.queue.AwaitLull,
 		TransientErrors: env.options.TransientErrors, QueueMetrics: env.metrics.Queues(), Log: env.options.Log,
 	})
 	l.databases = newDatabases(env, l.queue.Add)
@@ -73,7 +74,7 @@ func newLeader(env environment) *leader {
 	}
 	l.databases.connect(l.watches.workflows, l.locks, l.namespaces, reporter)
 	completer.Archiver = l.databases.archiver
-	l.workers = newWorkers(env, l.queue, l.namespaces, newReconciler(env, l.watches, l.pods, l.locks, reporter, completer))
+	l.workers = newWorkers(env, l.queue, podEvents, l.namespaces, newReconciler(env, l.watches, l.pods, l.locks, reporter, completer))
 	h.connect(l.watches.workflows, l.watches.defaults, l.watches.sources.Baselines, l.pods, l.locks, completer, l.services.crons)
 	subscribe(l.watches.router, l.locks, &l.watches.sources, h)
 	return l

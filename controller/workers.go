@@ -51,7 +51,8 @@ func residentBytes() int {
 type workers struct {
 	environment
 
-	queue *queue.Queue
+	queue     *queue.Queue
+	podEvents *queue.Gatherer
 	// heavy has the turns for heavy passes, and large those for any other pass over a large workflow.
 	heavy, large *queue.Heavy
 	namespaces   *namespaces
@@ -62,12 +63,12 @@ type workers struct {
 	resyncChanged chan struct{}
 }
 
-func newWorkers(env environment, workQueue *queue.Queue, open *namespaces, reconciler *reconcile.Reconciler) *workers {
+func newWorkers(env environment, workQueue *queue.Queue, podEvents *queue.Gatherer, open *namespaces, reconciler *reconcile.Reconciler) *workers {
 	turns := max(min(runtime.GOMAXPROCS(0)/2, env.options.WorkflowWorkers/2, residentBytes()/residentBytesPerTurn), 1)
 	// Much of a pass is spent waiting for the API server.
 	largeTurns := max(min(2*runtime.GOMAXPROCS(0), env.options.WorkflowWorkers/4), 1)
 	return &workers{
-		environment: env, queue: workQueue, namespaces: open, reconciler: reconciler,
+		environment: env, queue: workQueue, podEvents: podEvents, namespaces: open, reconciler: reconciler,
 		heavy: queue.NewHeavy(turns, workQueue.Add), large: queue.NewHeavy(largeTurns, workQueue.Add),
 		retryLogs: rate.NewLimiter(1, 20), resyncChanged: make(chan struct{}, 1),
 	}
@@ -98,6 +99,7 @@ func (w *workers) workOn(ctx context.Context, key cache.ObjectName) {
 	}
 	defer func(start time.Time) { w.metrics.PassTook(time.Since(start)) }(time.Now())
 	result, err := w.pass(ctx, key, hasTurn)
+	w.podEvents.SetDelay(key, result.Gather)
 	switch {
 	case result.Yielded && result.Ending && !hasTurn:
 		w.heavy.Rush(key)

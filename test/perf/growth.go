@@ -62,6 +62,11 @@ func fanoutWithNeighbours(ctx context.Context, r *run) error {
 	return nil
 }
 
+// wide runs steps under no limit, each for long enough that all have begun before the first ends.
+func wide(ctx context.Context, r *run) error {
+	return r.load(ctx, 0, 1, testbed.Job{Waves: []int{r.size}, Runtime: time.Duration(r.size) * 5 * time.Millisecond})
+}
+
 // offloadedFanout is fanout with the nodes in PostgreSQL.
 func offloadedFanout(ctx context.Context, r *run) error {
 	server, err := dbtest.Start(ctx, dbtest.PostgreSQL)

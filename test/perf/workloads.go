@@ -45,6 +45,8 @@ func allWorkloads() []workload {
 	}
 	return append(workloads,
 		workload{name: "fanout-x100", set: "growth", title: "%d steps through 50 slots, offloaded", size: 100_000, least: 100, run: offloadedFanout, timeout: time.Hour, noFloor: true, base: "fanout-x10"},
+		workload{name: "wide", set: "growth", title: "%d steps at once", size: 1000, least: 100, run: wide, timeout: 5 * time.Minute, noFloor: true},
+		workload{name: "wide-x10", set: "growth", title: "%d steps at once", size: 10_000, least: 100, run: wide, timeout: 30 * time.Minute, noFloor: true, base: "wide"},
 		workload{name: "configmaps", set: "growth", title: "Beside %d unrelated ConfigMaps of 40 KB", size: 5000, least: 10, run: configMaps, timeout: 10 * time.Minute, noFloor: true},
 		workload{name: "soak", set: "growth", title: "Soak of %d seconds", size: 1200, least: 10, run: soak, timeout: 30 * time.Minute, noFloor: true},
 	)

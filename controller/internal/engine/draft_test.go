@@ -218,22 +218,60 @@ func TestAHandOverWithinALargeLoopIsNoWrite(t *testing.T) {
 	require.Len(t, r.pods, 10, "the finished pods are released")
 }
 
-func TestALoopWhoseWaitIsTimedOrHookedQueuesAllItsItems(t *testing.T) {
+func TestALoopWhoseWaitIsTimedQueuesAllItsItems(t *testing.T) {
 	t.Parallel()
 	const mutex = "synchronization: {mutexes: [{name: m}]}"
-	for name, fields := range map[string]struct{ step, template string }{
-		"a lock timeout": {template: mutex + ", annotations: {sluice.dev/lock-timeout: 1h}"},
-		"a timeout":      {template: mutex + ", timeout: 1h"},
-		"a hook":         {template: mutex, step: `, hooks: {h: {template: step, expression: "false", arguments: {parameters: [{name: i, value: "1"}]}}}`},
-	} {
+	for _, fields := range []string{"annotations: {sluice.dev/lock-timeout: 1h}", "timeout: 1h"} {
 		w := newPoolWorld(t, true, 1)
 		r := w.submit("w", `spec:
   entrypoint: main
   templates:
-  - {name: main, steps: [[{name: s, template: step, withSequence: {count: 600}, arguments: {parameters: [{name: i, value: "{{item}}"}]}`+fields.step+`}]]}
-  - {name: step, inputs: {parameters: [{name: i}]}, container: {image: x, command: [x]}, `+fields.template+"}")
+  - {name: main, steps: [[{name: s, template: step, withSequence: {count: 600}}]]}
+  - {name: step, container: {image: x, command: [x]}, `+mutex+", "+fields+"}")
 		w.settle()
-		require.Equal(t, 602, len(r.wf.Status.Nodes), "%s: %s", name, r.wf.Status.Message)
+		require.Len(t, r.wf.Status.Nodes, 602, "%s: %s", fields, r.wf.Status.Message)
+	}
+}
+
+func TestEachItemThatPassesThroughAWindowGetsItsHook(t *testing.T) {
+	t.Parallel()
+	const items = 600
+	w := newPoolWorld(t, true, 50)
+	hooked := loopWith(`hooks: {begun: {template: pod, expression: 'steps.s.status == "Running"'}}`)
+	r := w.submit("w", "spec:\n  entrypoint: main\n  templates:\n  - {name: main, "+hooked(items)+"}"+shapeTemplates)
+	w.settle()
+	require.Less(t, len(r.wf.Status.Nodes), items/2)
+	for running := w.running(); len(running) > 0; running = w.running() {
+		for _, pod := range running {
+			r.end(pod.Node.ID, nil)
+		}
+		w.settle()
+	}
+	require.Equal(t, v1alpha1.WorkflowSucceeded, r.wf.Status.Phase)
+	require.Len(t, r.started, 2*items)
+}
+
+func TestPodsAreGatheredOnlyWhereNothingWaitsForTheirEnd(t *testing.T) {
+	t.Parallel()
+	for name, test := range map[string]struct {
+		main, spec string
+		gather     time.Duration
+	}{
+		"wide":                  {main: loopOver("pod", "")(600), gather: 60 * time.Millisecond},
+		"within parallelism":    {main: loopOver("pod", "parallelism: 700, ")(600), gather: 60 * time.Millisecond},
+		"narrow":                {main: loopOver("pod", "")(400)},
+		"beyond parallelism":    {main: loopOver("pod", "parallelism: 550, ")(600)},
+		"beyond the workflow's": {main: loopOver("pod", "")(600), spec: "parallelism: 550"},
+		"under locks":           {main: loopOver("locked", "")(600)},
+		"under its own lock":    {main: loopOver("pod", "")(600), spec: takesPool},
+	} {
+		w := newPoolWorld(t, true, 1000)
+		r := w.submit("w", "spec:\n  entrypoint: main\n  "+test.spec+"\n  templates:\n  - {name: main, "+test.main+"}"+shapeTemplates)
+		w.settle()
+		require.GreaterOrEqual(t, len(w.running()), 400, name)
+		require.Equal(t, test.gather, r.reconcile().Gather, name)
+		r.patch("spec: {shutdown: Stop}")
+		require.Zero(t, r.reconcile().Gather, "%s, stopped", name)
 	}
 }
 

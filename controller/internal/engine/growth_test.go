@@ -19,6 +19,9 @@ const shapeTemplates = `
   - {name: two, steps: [[{name: a, template: pod}], [{name: b, template: pod}]], ` + takesPool + `}
   - {name: inner, steps: [[{name: a, template: locked}]]}
   - {name: hundred, steps: [[{name: a, template: locked, withSequence: {count: 100}}]]}
+  - {name: impatient, annotations: {sluice.dev/lock-timeout: 24h}, container: {image: x, command: [x]}, ` + takesPool + `}
+  - {name: timed, timeout: 24h, container: {image: x, command: [x]}, ` + takesPool + `}
+  - {name: counted, metrics: {prometheus: [{name: runs, help: Runs, counter: {value: "1"}}]}, container: {image: x, command: [x]}, ` + takesPool + `}
   - {name: instant, suspend: {duration: "0"}, synchronization: {mutexes: [{name: m}]}}
   - name: out
     inputs: {parameters: [{name: v}]}
@@ -30,6 +33,9 @@ func loopOver(template, fields string) func(int) string {
 		return fmt.Sprintf("%ssteps: [[{name: s, template: %s, withSequence: {count: %d}}]]", fields, template, items)
 	}
 }
+
+// loopWith gives the looped step further fields.
+func loopWith(fields string) func(int) string { return loopOver("locked, "+fields, "") }
 
 // written lists a task for each item, given its number.
 func written(opening, closing string, task func(int) string) func(int) string {
@@ -56,6 +62,18 @@ var shapes = []struct {
 		return fmt.Sprintf(`dag: {tasks: [{name: a, template: out, withSequence: {count: %[1]d}, arguments: {parameters: [{name: v, value: "{{item}}"}]}},
      {name: b, template: out, depends: a, withSequence: {count: %[1]d},
       arguments: {parameters: [{name: v, value: "{{=jsonpath(tasks.a.outputs.parameters.v, '$[' + item + ']')}}"}]}}]}`, items)
+	}},
+	{"lock-timeout", 500, loopOver("impatient", "")},
+	{"timeout", 500, loopOver("timed", "")},
+	{"lifecycle-hook", 500, loopWith(`hooks: {bad: {template: pod, expression: 'steps.s.status == "Failed"'}}`)},
+	{"exit-hook", 500, loopWith("hooks: {exit: {template: pod}}")},
+	{"when", 1000, loopWith(`when: "{{item}} % 2 == 0"`)},
+	{"metrics", 1000, loopOver("counted", "")},
+	{"semaphore-and-parallelism", 1000, loopOver("locked", "parallelism: 20, ")},
+	{"fail-fast", 1000, loopOver("pod", "parallelism: 50, failFast: true, ")},
+	{"unlimited", 1000, loopOver("pod", "")},
+	{"looped-task", 1000, func(items int) string {
+		return fmt.Sprintf("dag: {tasks: [{name: a, template: locked, withSequence: {count: %d}}, {name: b, template: pod, depends: a}]}", items)
 	}},
 	{"lock-within-items", 600, loopOver("inner", "")},
 	{"loop-of-loops", 1000, func(items int) string { return loopOver("hundred", "")(items / 100) }},
@@ -99,8 +117,13 @@ func runShape(t testing.TB, main string) *run {
 	w.flushDelay, w.workLimit = 250*time.Millisecond, 16<<20
 	w.startController()
 	r := w.submit("w", "spec:\n  entrypoint: main\n  templates:\n  - {name: main, "+main+"}"+shapeTemplates)
+	var gathersUntil time.Time
 	for next := 0; r.record.Active(); {
-		r.reconcile()
+		if !w.now.Before(gathersUntil) || r.due() {
+			if result := r.reconcile(); !result.Yielded {
+				gathersUntil = w.now.Add(result.Gather)
+			}
+		}
 		w.now = w.now.Add(tick / batch)
 		for end := min(next+batch, len(r.created)); next < end; next++ {
 			r.end(r.created[next], nil)

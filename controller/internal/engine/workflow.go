@@ -227,6 +227,7 @@ func (w *workflow) summarize() {
 		return
 	}
 	w.Plan.Demand = w.admission.Demand(w.bodies.Unreleased())
+	w.Plan.ActivePods, w.Plan.Crowded = int(w.Nodes.ActivePods()), w.admission.Crowded()
 	for _, b := range w.bodies {
 		b.Conclude()
 	}

@@ -4,10 +4,16 @@ import (
 	"time"
 
 	"sluice.dev/sluice/api/v1alpha1"
+	"sluice.dev/sluice/controller/internal/engine/pass"
 )
 
-// nodesPerFlushDelay is how many nodes double the flush delay, since the write grows with them.
-const nodesPerFlushDelay = 500
+const (
+	// nodesPerFlushDelay is how many nodes double the flush delay, since the write grows with them.
+	nodesPerFlushDelay = 500
+	// A pass looks at every active pod, so from widePods on their changes are gathered, for gatherPerPod each.
+	widePods     = 500
+	gatherPerPod = 100 * time.Microsecond
+)
 
 // pace says how long a version may go unstored.
 type pace struct {
@@ -26,4 +32,14 @@ func (p pace) mayWait(s *subject, wf *v1alpha1.Workflow) bool {
 	}
 	s.result.requeueBy(s.flushAt)
 	return true
+}
+
+// gatherTime returns how long a change of a pod may wait for the pass after this plan. It is zero if a pod's end
+// could free a slot, a place or a quota, or is awaited by a stop.
+func gatherTime(s *subject, plan *pass.Plan) time.Duration {
+	if plan.ActivePods < widePods || plan.Crowded || s.record.ShuttingDown ||
+		len(plan.Demand.Requests)+len(plan.Stop)+len(s.attempts.Refusals()) > 0 {
+		return 0
+	}
+	return time.Duration(plan.ActivePods) * gatherPerPod
 }

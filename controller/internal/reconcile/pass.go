@@ -53,7 +53,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, key cache.ObjectName, budget
 	} else {
 		r.states.forget(key)
 	}
-	s.result.Ending = s.record.Active() && s.record.ShuttingDown
+	if s.record.Active() {
+		s.result.Ending, s.result.Gather = s.record.ShuttingDown, s.gather
+	}
 	return s.result, err
 }
 
@@ -116,6 +118,7 @@ func (r *Reconciler) advance(s *subject) error {
 		return lookupErr
 	}
 	s.result.requeueBy(next.WakeAt)
+	s.gather = gatherTime(s, next.Plan)
 	return errors.Join(r.carryOut(s, wf, next), lookupErr)
 }
 

@@ -134,6 +134,8 @@ type Result struct {
 	Yielded bool
 	// Ending means that the workflow has been told to stop or terminate.
 	Ending bool
+	// Gather is how long a change of one of its pods may wait for others, to share a pass with them.
+	Gather time.Duration
 }
 
 func (r *Result) requeueBy(at time.Time) {

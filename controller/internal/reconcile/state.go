@@ -36,6 +36,8 @@ type state struct {
 	unconfirmed *pass.Plan
 	// flushAt is when a deferred version must be stored. It is zero if there is none.
 	flushAt time.Time
+	// gather is [Result.Gather], by the last plan.
+	gather time.Duration
 }
 
 // decoded is the part of a state that belongs to one stored version.

@@ -35,6 +35,8 @@ type Admission struct {
 	incomplete bool
 	// contended means that some request is known to wait.
 	contended bool
+	// crowded means that some step has found no room under parallelism.
+	crowded bool
 	// frozen is above zero within a node that has begun and lacks its lock.
 	frozen   int
 	repeated int
@@ -75,10 +77,14 @@ func holderAround(c *scope.Call) string {
 func (a *Admission) HasRoom(boundary *scope.Call) bool {
 	room := a.hasRoomBeside(boundary, 0, 0)
 	if !room {
+		a.crowded = true
 		a.state.Stir()
 	}
 	return room
 }
+
+// Crowded reports whether parallelism has held back a step.
+func (a *Admission) Crowded() bool { return a.crowded }
 
 // hasRoomBeside is HasRoom with some places spoken for already.
 func (a *Admission) hasRoomBeside(boundary *scope.Call, pods, children int64) bool {

@@ -92,23 +92,26 @@ func (o observer) observe(node *v1alpha1.NodeStatus) {
 }
 
 func (o observer) observeLive(node *v1alpha1.NodeStatus, pod podstate.Pod) {
-	o.Nodes.Update(node.ID, func(n *v1alpha1.NodeStatus) {
-		message := ""
-		switch running := pod.Status.Phase == corev1.PodRunning; {
-		case n.Phase != v1alpha1.NodePending:
-		case !running:
-			message = pod.PendingReason()
-		case pod.IsDaemon():
-			message = unreadyMessage(pod)
-		default:
-			n.Phase = v1alpha1.NodeRunning
-		}
-		if !nodes.IsStopping(n) {
-			n.Message = message
-		}
-		n.HostNodeName, n.RestartingPodUID = pod.Spec.NodeName, ""
-		n.Progress = reportedProgress(n, pod, o.Sources.WatchedResult(n.ID))
-	})
+	phase, message := node.Phase, ""
+	switch running := pod.Status.Phase == corev1.PodRunning; {
+	case phase != v1alpha1.NodePending:
+	case !running:
+		message = pod.PendingReason()
+	case pod.IsDaemon():
+		message = unreadyMessage(pod)
+	default:
+		phase = v1alpha1.NodeRunning
+	}
+	if nodes.IsStopping(node) {
+		message = node.Message
+	}
+	host, progress := pod.Spec.NodeName, reportedProgress(node, pod, o.Sources.WatchedResult(node.ID))
+	// Most pods are as the last pass saw them, and this is far cheaper than the copy that Update compares.
+	if phase != node.Phase || message != node.Message || host != node.HostNodeName || progress != node.Progress || node.RestartingPodUID != "" {
+		o.Nodes.Update(node.ID, func(n *v1alpha1.NodeStatus) {
+			n.Phase, n.Message, n.HostNodeName, n.Progress, n.RestartingPodUID = phase, message, host, progress, ""
+		})
+	}
 }
 
 func (o observer) observeEnd(node *v1alpha1.NodeStatus, pod podstate.Pod) {

@@ -109,10 +109,10 @@ func (l locked) acquire(node *v1alpha1.NodeStatus) *v1alpha1.NodeStatus {
 	return l.markWaiting(node)
 }
 
-// mayWaitLater reports whether nothing counts from, or happens at, the start of a call's wait.
+// mayWaitLater reports whether no time counts from the start of a call's wait, and no policy acts then.
 func mayWaitLater(c *call) bool {
 	policy := c.Locks.Policy
-	return policy.Timeout == 0 && policy.WhenBusy == lockspec.Wait && c.Timeout == 0 && c.PendingTimeout == 0 && !hasLifecycleHooks(c.Step)
+	return policy.Timeout == 0 && policy.WhenBusy == lockspec.Wait && c.Timeout == 0 && c.PendingTimeout == 0
 }
 
 // causeToLeave says why a waiter must fail now.

@@ -32,6 +32,10 @@ type Plan struct {
 	// NodeBytes is about how large the nodes are as JSON, and Growth how much of that is new.
 	NodeBytes, Growth int
 
+	// ActivePods counts the pods' unfinished nodes. Crowded means that parallelism holds back further steps.
+	ActivePods int
+	Crowded    bool
+
 	Demand lock.Demand
 	// Replace lists the waiting requests whose policy displaces others.
 	Replace []Replacement
