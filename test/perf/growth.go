@@ -92,6 +92,9 @@ func offloadedFanout(ctx context.Context, r *run) error {
 	if _, err := r.start(ctx, "restarted"); err != nil {
 		return err
 	}
+	if err := r.startProfile(ctx); err != nil {
+		return err
+	}
 	return fanout(ctx, r)
 }
 

@@ -24,8 +24,20 @@ func (s settings) takeProfiles(ctx context.Context, workloads []workload, progre
 	return nil
 }
 
+// startProfile replaces any earlier profile of the run. It does nothing without a profiler.
+func (r *run) startProfile(ctx context.Context) error {
+	if r.profiler == nil {
+		return nil
+	}
+	health, err := r.controller.Health()
+	if err == nil {
+		r.profiler.start(ctx, health)
+	}
+	return err
+}
+
 // profiler saves the controller's CPU profile in slices, since a run's length is not known beforehand, and its
-// heap at the end. pprof adds the slices up.
+// heap after each slice and at the end. pprof adds the slices up.
 type profiler struct {
 	prefix, address string
 	stop            context.CancelFunc
@@ -36,12 +48,12 @@ func (p *profiler) start(ctx context.Context, address string) {
 	running, stop := context.WithCancel(ctx)
 	p.address, p.stop, p.done = address, stop, make(chan error, 1)
 	go func() {
-		stale, err := filepath.Glob(p.prefix + ".cpu.*.prof")
+		stale, err := filepath.Glob(p.prefix + ".*.*.prof")
 		for _, path := range stale {
 			err = errors.Join(err, os.Remove(path))
 		}
 		for i := 0; err == nil && running.Err() == nil; i++ {
-			err = p.fetch(ctx, "profile?seconds=5", fmt.Sprintf("cpu.%03d", i))
+			err = errors.Join(p.fetch(ctx, "profile?seconds=5", fmt.Sprintf("cpu.%03d", i)), p.fetch(ctx, "heap", fmt.Sprintf("heap.%03d", i)))
 		}
 		p.done <- err
 	}()

@@ -99,12 +99,8 @@ func (r *run) perform(ctx context.Context, w workload) error {
 	if _, err := r.start(ctx, "warm-up"); err != nil {
 		return err
 	}
-	if r.profiler != nil {
-		health, err := r.controller.Health()
-		if err != nil {
-			return err
-		}
-		r.profiler.start(ctx, health)
+	if err := r.startProfile(ctx); err != nil {
+		return err
 	}
 	err := w.run(ctx, r)
 	if err := errors.Join(err, r.profiler.finish(ctx)); err != nil {
