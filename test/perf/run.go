@@ -73,7 +73,7 @@ func (s settings) attempt(ctx context.Context, t trial, outcome *result, progres
 	if err := os.WriteFile(r.log, nil, 0o600); err != nil {
 		return err
 	}
-	env := slices.Concat([]string{"LEADER_ELECTION_DISABLE=true"}, t.column.env)
+	env := slices.Concat([]string{"LEADER_ELECTION_DISABLE=true"}, t.workload.env, t.column.env)
 	if r.controller, err = bed.NewReplica("controller", process.Spec{Path: t.column.binary, Args: t.column.args, Env: env, Log: r.log}); err != nil {
 		return err
 	}

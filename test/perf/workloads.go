@@ -20,6 +20,8 @@ type workload struct {
 	base string
 	// noFloor leaves out the floor, which neither restarts nor cleans up.
 	noFloor bool
+	// env is added to the controller's environment.
+	env []string
 }
 
 func (w workload) suits(c column) bool { return !w.noFloor || c.kind != kindFloor }
@@ -44,7 +46,10 @@ func allWorkloads() []workload {
 		workloads = append(workloads, w)
 	}
 	return append(workloads,
-		workload{name: "fanout-x100", set: "growth", title: "%d steps through 50 slots, offloaded", size: 100_000, least: 100, run: offloadedFanout, timeout: time.Hour, noFloor: true, base: "fanout-x10"},
+		workload{
+			name: "fanout-x100", set: "growth", title: "%d steps through 50 slots, offloaded", size: 100_000, least: 100, run: offloadedFanout,
+			timeout: time.Hour, noFloor: true, base: "fanout-x10", env: []string{"GOMEMLIMIT=900MiB"}, // As in a container of 1 GiB.
+		},
 		workload{name: "wide", set: "growth", title: "%d steps at once", size: 1000, least: 100, run: wide, timeout: 5 * time.Minute, noFloor: true},
 		workload{name: "wide-x10", set: "growth", title: "%d steps at once", size: 10_000, least: 100, run: wide, timeout: 30 * time.Minute, noFloor: true, base: "wide"},
 		workload{name: "configmaps", set: "growth", title: "Beside %d unrelated ConfigMaps of 40 KB", size: 5000, least: 10, run: configMaps, timeout: 10 * time.Minute, noFloor: true},

@@ -33,7 +33,7 @@ func Trim(pod *corev1.Pod) *corev1.Pod {
 		Status: pod.Status,
 	}
 	trimmed.ManagedFields = nil
-	trimmed.Annotations = make(map[string]string, len(keptAnnotations))
+	trimmed.Annotations = map[string]string{} // Few of the keys are there, and room for all would double its size.
 	for _, key := range keptAnnotations {
 		if value, ok := pod.Annotations[key]; ok {
 			trimmed.Annotations[key] = value
