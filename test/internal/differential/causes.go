@@ -27,6 +27,13 @@ func (c Comparison) isUnreadItem(node, fact string) bool {
 	})
 }
 
+// failsBeyondItsTask reports whether a step has failed within a task that succeeded, and is the parent of an omitted one.
+func (o Outcome) failsBeyondItsTask(step, fact string) bool {
+	return strings.HasSuffix(fact, " Failed") && o.leadsToOmitted(step) && o.hasNode(func(task, fact string) bool {
+		return (fact == "Steps Succeeded" || fact == "DAG Succeeded") && (strings.HasPrefix(step, task+".") || strings.HasPrefix(step, task+"["))
+	})
+}
+
 // missedHook covers a lifecycle hook that only Sluice ran, if Argo's own nodes show that it was due.
 func missedHook(c Comparison, d Difference) bool {
 	for key := range c.Sluice.Facts {

@@ -69,6 +69,12 @@ var Deliberate = []Exception{
 		},
 	},
 	{
+		Row: "A task succeeds though its last step failed under `continueOn`, and its dependants are omitted",
+		covers: func(c Comparison, d Difference) bool {
+			return c.Argo.Phase() == "Failed" && c.Sluice.Phase() == "Succeeded" && d.followsAnEnd() && c.Argo.hasNode(c.Argo.failsBeyondItsTask)
+		},
+	},
+	{
 		Row: "A task that retries has a lifecycle hook on its end",
 		covers: func(c Comparison, d Difference) bool {
 			return d.aspect == aspectEdges && c.Argo.hasNode(func(hook, _ string) bool {
@@ -101,7 +107,9 @@ var Deliberate = []Exception{
 	{
 		Row: "An expression in an `inline` template reads that template's inputs",
 		covers: func(c Comparison, d Difference) bool {
-			return d.inValues() && c.Case.hasStep(d.node, func(step *v1alpha1.WorkflowStep) bool {
+			// What a step without a pod was given shows only in its reply.
+			echoed := d.aspect == aspectOutputs && strings.Contains(d.argo, "<nil>")
+			return (d.inValues() || echoed) && c.Case.hasStep(d.node, func(step *v1alpha1.WorkflowStep) bool {
 				return step.Inline != nil && inputInExpression.Match(encode(step.Inline))
 			})
 		},

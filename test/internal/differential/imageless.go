@@ -136,7 +136,11 @@ func answer(text v1alpha1.Opaque) v1alpha1.NodeResult {
 	}
 	result := v1alpha1.NodeResult{Phase: v1alpha1.NodeSucceeded, Outputs: &v1alpha1.Outputs{}}
 	if request := template.HTTP; request != nil {
-		if result.Outputs.Result = new(request.Headers[0].Value + " " + request.Body); strings.HasSuffix(request.URL, failPath) {
+		var echo strings.Builder
+		for _, header := range request.Headers {
+			echo.WriteString(header.Value + " ")
+		}
+		if result.Outputs.Result = new(echo.String() + request.Body); strings.HasSuffix(request.URL, failPath) {
 			result.Phase, result.Message = v1alpha1.NodeFailed, "received non-2xx response code: 500"
 		}
 		return result
