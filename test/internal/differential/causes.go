@@ -29,7 +29,7 @@ func (c Comparison) isUnreadItem(node, fact string) bool {
 
 // failsBeyondItsTask reports whether a step has failed within a task that succeeded, and is the parent of an omitted one.
 func (o Outcome) failsBeyondItsTask(step, fact string) bool {
-	return strings.HasSuffix(fact, " Failed") && o.leadsToOmitted(step) && o.hasNode(func(task, fact string) bool {
+	return (strings.HasSuffix(fact, " Failed") || strings.HasSuffix(fact, " Error")) && o.leadsToOmitted(step) && o.hasNode(func(task, fact string) bool {
 		return (fact == "Steps Succeeded" || fact == "DAG Succeeded") && (strings.HasPrefix(step, task+".") || strings.HasPrefix(step, task+"["))
 	})
 }

@@ -71,7 +71,7 @@ var Deliberate = []Exception{
 	{
 		Row: "A task succeeds though its last step failed under `continueOn`, and its dependants are omitted",
 		covers: func(c Comparison, d Difference) bool {
-			return c.Argo.Phase() == "Failed" && c.Sluice.Phase() == "Succeeded" && d.followsAnEnd() && c.Argo.hasNode(c.Argo.failsBeyondItsTask)
+			return c.Argo.Phase() != "Succeeded" && c.Sluice.Phase() == "Succeeded" && d.followsAnEnd() && c.Argo.hasNode(c.Argo.failsBeyondItsTask)
 		},
 	},
 	{
@@ -182,7 +182,7 @@ var Deliberate = []Exception{
 	},
 	argoFails("A loop's `result` is not JSON", `invalid character`),
 	argoFails("An expression has double quotes, and is resolved late", `unrecognized character: U\+005C`),
-	argoFails("An expression compares a loop's `outputs.parameters` with a string", `mismatched types map`),
+	argoFails("An expression compares a loop's `outputs.parameters`, or an item that is an object, with a string", `mismatched types map`),
 	argoFails("A hook is due while `parallelism` is used up", `Max parallelism reached`),
 	argoFails("An `inline` template loops", `failed to get a template|failed to resolve \{\{inputs\.`),
 	argoFails("`??` follows an output of a step that has none at all", `failed to evaluate expression: cannot fetch`),

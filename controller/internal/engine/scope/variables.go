@@ -98,11 +98,17 @@ func (v variables) userVariable(name string) (any, bool) {
 }
 
 // provider returns the first call from the scope's own down to its user that passes a test, or nil.
-func (v variables) provider(has func(*Call) bool) (first *Call) {
+// An inline template's text is also that of the template around it. As in Argo, that one goes first, unless it is of
+// a WorkflowTemplate that a step refers to.
+func (v variables) provider(has func(*Call) bool) *Call {
 	top := v.call
-	for top != nil && top.Def.Inline {
+	for top != nil && top.Def.Inline && (top.Def.IsLocal() || v.firstFrom(top, has) == nil) {
 		top = top.Boundary
 	}
+	return v.firstFrom(top, has)
+}
+
+func (v variables) firstFrom(top *Call, has func(*Call) bool) (first *Call) {
 	for c := v.user; c != nil; c = c.Boundary {
 		if has(c) {
 			first = c

@@ -52,6 +52,9 @@ func scopeOfResource(name string, cluster bool) string {
 	return namespacedScope + name
 }
 
+// IsLocal reports whether the template is one of the workflow's own.
+func (d *Definition) IsLocal() bool { return strings.HasPrefix(d.Home, localScope) }
+
 // RootScope is the templateScope of the workflow's own templates.
 func (l Library) RootScope() string {
 	if l.State.Next.Spec.WorkflowTemplateRef != nil {

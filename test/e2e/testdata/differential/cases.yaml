@@ -280,3 +280,28 @@ default-for-an-empty-list:
         steps: [[{name: a, template: word, withItems: [x], when: "false"}]]
         outputs: {parameters: [{name: all, valueFrom: {parameter: "{{steps.a.outputs.parameters.o}}", default: none}}]}
       - {name: word, container: {image: tool, command: [run]}, outputs: {parameters: [{name: o, valueFrom: {path: /out/word}}]}}
+retries-of-an-inline-template:
+  spec:
+    entrypoint: main
+    templates:
+      - name: main
+        steps: [[{name: own, template: outer}, {name: referenced, templateRef: {name: library, template: outer}}]]
+      - &outer
+        name: outer
+        retryStrategy: {limit: 1}
+        steps:
+          - - name: a
+              inline:
+                retryStrategy: {limit: 1}
+                metadata: {annotations: {example.com/exit-code: "2"}}
+                container: {image: tool, command: [say, "{{retries}}", "{{=lastRetry.exitCode}}", "{{steps.name}}"]}
+  library:
+    templates: [*outer]
+retries-around-a-referenced-inline-template:
+  deliberate: "An `inline` template in a referenced one names the `{{retries}}` of that one"
+  spec:
+    entrypoint: main
+    templates: [{name: main, steps: [[{name: a, templateRef: {name: library, template: outer}}]]}]
+  library:
+    templates:
+      - {name: outer, retryStrategy: {limit: 1}, steps: [[{name: a, inline: {container: {image: tool, command: [say, "{{retries}}"]}}}]]}
